@@ -1,0 +1,19 @@
+# One library per folder. A folder may use only those declared above it.
+function(add_part name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  if(NOT name STREQUAL "util")
+    target_precompile_headers(${name} REUSE_FROM util)
+  endif()
+endfunction()
+
+add_part(util fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto Iconv::Iconv
+  Threads::Threads)
+target_include_directories(util PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_precompile_headers(util PRIVATE
+  <algorithm> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map> <memory>
+  <mutex> <optional> <set> <span> <string> <thread> <vector>
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+
+add_part(plan util tomlplusplus::tomlplusplus)

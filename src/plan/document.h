@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "util/error.h"
+#include "util/files.h"
+#include "util/text.h"
+
+namespace wheelmill {
+
+// A value from a TOML or JSON file that knows where it stands, so that every complaint can say so.
+// All accessors throw UsageError.
+class Value {
+ public:
+  enum class Kind { kText, kDecimal, kList, kTable };
+
+  // JSON if the name ends in .json, else TOML.
+  static Value read(const fs::path& file);
+  static Value parse(std::string_view content, const fs::path& file);
+
+  const std::string& key() const { return key_; }
+  const std::string& place() const { return place_; }  // "file:line"
+  bool is_list() const { return kind_ == Kind::kList; }
+
+  // Integers and booleans read as their text. A decimal is refused: 3.10 would arrive as 3.1.
+  const std::string& text() const;
+  int integer() const;
+  // A single value stands for a list of one.
+  std::vector<Value> items() const;
+  Strings texts() const;
+
+  // Keys match in any letter case, and with _ for -.
+  const std::vector<Value>& members() const;
+  const Value* find(std::string_view key) const;
+  const Value& at(std::string_view key) const;
+  std::string text_or(std::string_view key, std::string_view fallback) const;
+  Strings texts_at(std::string_view key) const;             // Empty if the key is absent.
+  std::vector<Value> items_at(std::string_view key) const;  // Likewise.
+  void allow_only(const Strings& keys) const;
+  // Checks the optional "format" key.
+  void require_format(int newest) const;
+
+  // Applies a parser to the text, adding this place to its errors.
+  template <class Parser>
+  auto as(Parser parser) const {
+    const auto& source = text();
+    try {
+      return parser(source);
+    } catch (const UsageError& error) {
+      fail(error.what(), error.fix());
+    }
+  }
+
+  template <class Parser>
+  auto list_at(std::string_view key, Parser parser) const {
+    std::vector<std::invoke_result_t<Parser, std::string>> parsed;
+    for (const auto& item : items_at(key)) parsed.push_back(item.as(parser));
+    return parsed;
+  }
+
+  // The position of the text among `choices`.
+  std::size_t one_of(const Strings& choices) const;
+
+  [[noreturn]] void fail(std::string_view message, const std::string& fix) const;
+
+ private:
+  friend class ValueBuilder;
+
+  Kind kind_ = Kind::kText;
+  std::string key_;
+  std::string place_;
+  std::string text_;
+  std::vector<Value> children_;
+};
+
+}  // namespace wheelmill

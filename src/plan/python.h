@@ -1,0 +1,24 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <string_view>
+
+namespace wheelmill {
+
+// A CPython 3 series.
+struct Python {
+  int minor = 0;
+  bool free_threaded = false;
+
+  std::string str() const;      // "3.13t"
+  std::string tag() const;      // "cp313"
+  std::string abi_tag() const;  // "cp313t"
+
+  auto operator<=>(const Python&) const = default;
+};
+
+// Takes 3.12, 3.12.4, 3.13t, cp312, py3.12 and python3.12. Throws UsageError.
+Python parse_python(std::string_view text);
+
+}  // namespace wheelmill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace wheelmill {
+
+// A failure that is explained to the user: what went wrong, and the way out.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string fix = {}, std::string code = {})
+      : std::runtime_error(message), fix_(std::move(fix)), code_(std::move(code)) {}
+
+  const std::string& fix() const { return fix_; }
+  // A stable name for programs, such as "disk-full"; may be empty.
+  const std::string& code() const { return code_; }
+
+ private:
+  std::string fix_;
+  std::string code_;
+};
+
+// The input is at fault, so the same command can never succeed.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws an Error for errno, as in: cannot `action` `subject`: No such file or directory.
+[[noreturn]] void throw_errno(std::string_view action, std::string_view subject);
+
+// The message, with the fix on a line of its own.
+std::string describe(const std::exception& error);
+
+}  // namespace wheelmill

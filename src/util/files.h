@@ -1,0 +1,73 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "util/descriptor.h"
+
+namespace wheelmill {
+
+using Paths = std::vector<fs::path>;
+
+std::string read_file(const fs::path& path);
+// Empty if the file is missing or unreadable.
+std::optional<std::string> try_read_file(const fs::path& path);
+
+// Creates the parent folders.
+void write_file(const fs::path& path, std::string_view content);
+// Readers see the old content or the new, never a part.
+void replace_file(const fs::path& path, std::string_view content);
+
+// Like fs::create_directories, with an error that is fit for users.
+void make_directories(const fs::path& path);
+
+// These answer "no" where std::filesystem would throw, as for a folder that may not be read.
+bool is_file(const fs::path& path);
+bool is_folder(const fs::path& path);
+// The folder's entries, sorted.
+Paths list_folder(const fs::path& folder);
+
+// Compares names only; a folder is inside itself.
+bool is_inside(const fs::path& path, const fs::path& folder);
+
+// Shell-style matching, where * stays within one folder and **/ spans any number of them.
+bool matches_glob(std::string_view pattern, std::string_view path);
+
+// A file that gets its final name only when it is whole.
+class AtomicFile {
+ public:
+  explicit AtomicFile(fs::path destination);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes) const { file_.write(bytes); }
+  void commit();
+
+ private:
+  fs::path destination_;
+  fs::path partial_;
+  Descriptor file_;
+};
+
+// A new private folder, removed with all that it holds.
+class TempDir {
+ public:
+  explicit TempDir(const fs::path& parent, std::string_view prefix = "tmp");
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+  ~TempDir();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// $TMPDIR if it exists, else /tmp.
+fs::path system_temp_dir();
+
+}  // namespace wheelmill

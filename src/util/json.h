@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "util/descriptor.h"
+
+// Slow to compile: include this from source files only, and json_fwd.hpp from headers.
+namespace wheelmill {
+
+using Json = nlohmann::ordered_json;
+
+// Indented, with a final newline. Invalid UTF-8, as in a compiler's output, is replaced.
+std::string to_pretty_text(const Json& json);
+
+// The library's message, without its "[json.exception.…]" prefix.
+std::string_view json_problem(const Json::exception& error);
+
+// Hands a file of ours to `read`. Damage, a missing field or a format newer than `newest_format`
+// becomes a UsageError that names the file and offers `fix`.
+void read_versioned_json(const fs::path& file, int newest_format, const std::string& fix,
+                         const std::function<void(const Json&)>& read);
+
+}  // namespace wheelmill

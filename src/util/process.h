@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "util/environment.h"
+#include "util/text.h"
+#include "util/units.h"
+
+namespace wheelmill {
+
+struct Command {
+  Strings argv;  // argv[0] is looked up in the PATH of `environment`.
+  Environment environment = inherited_environment();
+  fs::path cwd;
+};
+
+struct RunOptions {
+  // Lowers CPU and I/O priority, and makes the process the OOM killer's first choice.
+  std::optional<int> nice;
+  std::function<void(pid_t)> on_start;
+  // Receives stdout and stderr as they come, in place of the result's fields.
+  ChunkSink on_output;
+};
+
+struct ProcessResult {
+  int status = 0;  // As a shell reports it: 128 + N after signal N.
+  std::string out;
+  std::string err;
+  Bytes peak_memory = 0;  // Of the largest single process.
+
+  bool ok() const { return status == 0; }
+  bool died_of(int signal) const { return status == 128 + signal; }
+};
+
+// Runs a command to its end, with no stdin. The child never outlives this process.
+// Throws Error if it cannot start, and Stopped, after ending it, on a stop request.
+ProcessResult run(const Command& command, const RunOptions& options = {});
+
+// Returns stdout; throws Error with the output if the command fails.
+std::string run_checked(const Command& command);
+
+// A wait() status, as a shell reports it.
+int shell_status(int wait_status);
+
+// The null-terminated array that exec() takes. It points into `words`.
+std::vector<char*> exec_array(Strings& words);
+
+}  // namespace wheelmill
