@@ -8,8 +8,7 @@ function(add_part name)
   endif()
 endfunction()
 
-add_part(util fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto Iconv::Iconv
-  Threads::Threads)
+add_part(util fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
 target_include_directories(util PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_precompile_headers(util PRIVATE
   <algorithm> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map> <memory>
@@ -17,3 +16,9 @@ target_precompile_headers(util PRIVATE
   <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
 
 add_part(plan util tomlplusplus::tomlplusplus)
+file(CONFIGURE OUTPUT plan/configured.h CONTENT [[
+#pragma once
+inline constexpr const char* kConfiguredDataDir = R"path(@PROJECT_SOURCE_DIR@)path";
+inline constexpr const char* kConfiguredVersion = "@PROJECT_VERSION@";
+]] @ONLY)
+target_include_directories(plan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <numeric>
 
 namespace wheelmill {
@@ -26,19 +26,18 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// Stops at the first invalid sequence, which leaves the parser to report a cut-off file.
-std::string utf16_to_utf8(std::string bytes) {
-  std::string text(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return bytes;
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return text;
+std::string utf16_to_utf8(std::string_view bytes, bool big_endian) {
+  std::u16string units;
+  for (; bytes.size() >= 2; bytes.remove_prefix(2)) {
+    const auto high = static_cast<unsigned char>(bytes[big_endian ? 0 : 1]);
+    const auto low = static_cast<unsigned char>(bytes[big_endian ? 1 : 0]);
+    units.push_back(static_cast<char16_t>(high << 8 | low));
+  }
+  try {
+    return std::filesystem::path(units).string();  // The one converter that is not deprecated.
+  } catch (const std::filesystem::filesystem_error&) {
+    return "\xFF";  // Invalid in UTF-8 too, so the parser reports it with the file's name.
+  }
 }
 
 }  // namespace
@@ -133,9 +132,8 @@ std::string count_of(std::size_t count, std::string_view noun) {
 }
 
 std::string decode_text(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return utf16_to_utf8(std::string(bytes));
-  }
+  if (consume_prefix(bytes, "\xFF\xFE")) return utf16_to_utf8(bytes, false);
+  if (consume_prefix(bytes, "\xFE\xFF")) return utf16_to_utf8(bytes, true);
   consume_prefix(bytes, "\xEF\xBB\xBF");
   return std::string(bytes);
 }
