@@ -1,0 +1,262 @@
+#include "arguments.h"
+
+#include <cmath>
+
+namespace wheelmill {
+namespace {
+
+constexpr std::int64_t kMaxHeadDim = 256;
+constexpr std::int64_t kChunk = 8;  // elements in 16 bytes
+constexpr std::int64_t kPageMultiple = 16;
+
+std::int64_t padded_head_dim(std::int64_t dim) { return (dim + kChunk - 1) / kChunk * kChunk; }
+
+// Spelled as Python spells it.
+const char* name_of(at::ScalarType dtype) {
+  switch (dtype) {
+    case at::kHalf: return "float16";
+    case at::kBFloat16: return "bfloat16";
+    case at::kFloat: return "float32";
+    case at::kDouble: return "float64";
+    case at::kInt: return "int32";
+    case at::kLong: return "int64";
+    default: return c10::toString(dtype);
+  }
+}
+
+int length_of(const char* name, std::int64_t length) {
+  TORCH_CHECK(length >= 0 && length < kUnbounded / 2, name, " is ", length,
+              ", but must be from 0 to ", kUnbounded / 2 - 1);
+  return static_cast<int>(length);
+}
+
+// The stride of a dimension of size 1 is arbitrary, and never used.
+std::int64_t used_stride(const Tensor& tensor, std::int64_t dim) {
+  return tensor.size(dim) > 1 ? tensor.stride(dim) : 0;
+}
+
+bool usable_in_place(const Tensor& tensor) {
+  bool aligned = reinterpret_cast<std::uintptr_t>(tensor.const_data_ptr()) % (2 * kChunk) == 0;
+  for (int dim = 0; dim < tensor.dim() - 1; ++dim) {
+    aligned = aligned && used_stride(tensor, dim) % kChunk == 0;
+  }
+  return aligned && tensor.stride(-1) == 1 && tensor.size(-1) % kChunk == 0;
+}
+
+Tensor padded_copy(const Tensor& tensor) {
+  std::vector<std::int64_t> shape = tensor.sizes().vec();
+  shape.back() = padded_head_dim(shape.back());
+  Tensor copy = shape.back() == tensor.size(-1) ? tensor.new_empty(shape) : tensor.new_zeros(shape);
+  copy.narrow(-1, 0, tensor.size(-1)).copy_(tensor);
+  return copy;
+}
+
+Strided describe(const Tensor& tensor) {
+  return {.data = const_cast<void*>(tensor.const_data_ptr()),
+          .batch_stride = tensor.dim() == 4 ? used_stride(tensor, 0) : 0,
+          .row_stride = used_stride(tensor, -3),
+          .head_stride = used_stride(tensor, -2)};
+}
+
+}  // namespace
+
+Call::Call(const Tensor& q, const Tensor& k, const Tensor& v, const LengthArguments& lengths,
+           const CacheArguments& cache)
+    : q_(q), packed_(lengths.cu_seqlens_q.has_value()) {
+  TORCH_CHECK(q.scalar_type() == at::kHalf || q.scalar_type() == at::kBFloat16, "q has dtype ",
+              name_of(q.scalar_type()), ", but must be float16 or bfloat16: convert q, k and v");
+  problem.dtype = q.scalar_type() == at::kHalf ? Dtype::fp16 : Dtype::bf16;
+  set_shapes(k, lengths, cache);
+  set_cache(k, cache);
+  problem.q = read("q", q, q.sizes());
+  problem.k = read("k", k, k.sizes());
+  problem.v = read("v", v, k.sizes());
+}
+
+void Call::set_shapes(const Tensor& k, const LengthArguments& lengths,
+                      const CacheArguments& cache) {
+  const auto check_rank = [](const char* name, const Tensor& tensor, bool packed) {
+    TORCH_CHECK(tensor.dim() == (packed ? 3 : 4), name, " has shape ", tensor.sizes(),
+                ", but must be ", packed ? "(tokens" : "(batch, length", ", heads, head dim)");
+  };
+  const bool paged = cache.block_table.has_value();
+  check_rank("q", q_, packed_);
+  check_rank("k", k, packed_ && !paged);
+  TORCH_CHECK(packed_ == lengths.cu_seqlens_k.has_value(),
+              "only one of cu_seqlens_q and cu_seqlens_k is given: pass both");
+
+  const std::int64_t head_dim = q_.size(-1);
+  TORCH_CHECK(head_dim >= 1 && head_dim <= kMaxHeadDim, "the head dim is ", head_dim,
+              ", but must be from 1 to ", kMaxHeadDim);
+  TORCH_CHECK(k.size(-1) == head_dim, "k has head dim ", k.size(-1), ", but must have q's, ",
+              head_dim);
+  TORCH_CHECK(k.size(-2) > 0 && q_.size(-2) > 0 && q_.size(-2) % k.size(-2) == 0, "q has ",
+              q_.size(-2), " heads, which must be a positive multiple of the ", k.size(-2),
+              " heads of k");
+  const std::int64_t batch = packed_ ? lengths.cu_seqlens_q->numel() - 1 : q_.size(0);
+  TORCH_CHECK(batch > 0, "the batch is empty: pass at least one sequence");
+  TORCH_CHECK(packed_ || paged || k.size(0) == batch ||
+                  (cache.lengths.has_value() && k.size(0) > batch) || cache.entries.has_value(),
+              "k has batch size ", k.size(0), ", but must have q's, ", batch);
+
+  problem.batch = length_of("the batch size", batch);
+  problem.heads = length_of("the number of heads", q_.size(-2));
+  problem.kv_heads = static_cast<int>(k.size(-2));
+  problem.group = problem.heads / problem.kv_heads;
+  problem.head_dim = static_cast<int>(padded_head_dim(head_dim));
+  const auto side = [&](const Tensor& tensor, const char* starts_name, const MaybeTensor& starts,
+                        const char* longest_name, std::int64_t longest) {
+    const int rows = length_of("a sequence length", tensor.size(-3));
+    return Sequences{.starts = integers(starts_name, starts, {batch + 1}),
+                     .max_length = packed_ ? length_of(longest_name, longest) : rows,
+                     .rows = rows,
+                     .entries = tensor.dim() == 4 ? static_cast<int>(tensor.size(0)) : 1};
+  };
+  problem.queries =
+      side(q_, "cu_seqlens_q", lengths.cu_seqlens_q, "max_seqlen_q", lengths.max_seqlen_q);
+  problem.keys =
+      side(k, "cu_seqlens_k", lengths.cu_seqlens_k, "max_seqlen_k", lengths.max_seqlen_k);
+}
+
+void Call::set_cache(const Tensor& k, const CacheArguments& cache) {
+  problem.cache = {.lengths = integers("cache_seqlens", cache.lengths, {problem.batch}),
+                   .left_padding = integers("cache_leftpad", cache.left_padding, {problem.batch}),
+                   .entries = integers("cache_batch_idx", cache.entries, {problem.batch}),
+                   .appended = length_of("the number of new keys", cache.appended)};
+  if (!cache.block_table) return;
+
+  TORCH_CHECK(!cache.left_padding && !cache.entries,
+              "block_table cannot be combined with cache_leftpad or cache_batch_idx: drop them");
+  TORCH_CHECK(k.size(1) > 0 && k.size(1) % kPageMultiple == 0, "the page size is ", k.size(1),
+              ", but must be a positive multiple of ", kPageMultiple);
+  const std::int64_t pages = cache.block_table->dim() > 0 ? cache.block_table->size(-1) : 0;
+  problem.cache.pages = integers("block_table", cache.block_table, {problem.batch, pages});
+  problem.cache.pages_stride = pages;
+  problem.cache.page_size = static_cast<int>(k.size(1));
+  if (!packed_) problem.keys.max_length = length_of("the cache length", pages * k.size(1));
+}
+
+void Call::set_scores(const ScoreArguments& scores) {
+  const auto bound = [&](std::int64_t reach) {
+    return reach < 0 || reach >= problem.keys.max_length ? kUnbounded : static_cast<int>(reach);
+  };
+  problem.window_left = bound(scores.window_left);
+  problem.window_right = bound(scores.window_right);
+  problem.scale = static_cast<float>(scores.scale);
+  problem.softcap = static_cast<float>(scores.softcap);
+
+  if (const MaybeTensor& slopes = scores.alibi_slopes) {
+    const std::int64_t shape[] = {problem.batch, problem.heads};
+    const bool batched = slopes->dim() == 2;
+    check("alibi_slopes", *slopes, at::kFloat, at::IntArrayRef(shape).slice(batched ? 0 : 1));
+    problem.alibi_slopes = floats(*slopes);
+    problem.alibi_batch_stride = batched ? problem.heads : 0;
+  }
+
+  const double p = scores.dropout_p;
+  TORCH_CHECK(p >= 0 && p < 1, "dropout_p is ", p, ", but must be at least 0 and less than 1");
+  const auto threshold = static_cast<std::uint32_t>(std::lround(p * 65536));
+  if (threshold == 0) return;
+  TORCH_CHECK(scores.softcap <= 0, "softcap and dropout cannot be combined: set one of them to 0");
+  TORCH_CHECK(scores.rng_state, "dropout_p is ", p, ", so pass the rng_state of the forward pass");
+  check("rng_state", *scores.rng_state, at::kLong, {2});
+  problem.dropout = {.state = static_cast<const std::int64_t*>(contiguous_data(*scores.rng_state)),
+                     .threshold = threshold,
+                     .keep_scale = static_cast<float>(1 / (1 - p))};
+}
+
+void Call::set_sinks(const MaybeTensor& sinks) {
+  if (!sinks) return;
+  check("s_aux", *sinks, sinks->is_floating_point() ? sinks->scalar_type() : at::kFloat,
+        {problem.heads});
+  problem.sinks = floats(*sinks);
+}
+
+void Call::set_rotary(const MaybeTensor& cos, const MaybeTensor& sin, Append& fresh) {
+  TORCH_CHECK(cos.has_value() == sin.has_value(),
+              "only one of rotary_cos and rotary_sin is given: pass both");
+  if (!cos) return;
+  TORCH_CHECK(cos->dim() == 2, "rotary_cos has shape ", cos->sizes(),
+              ", but must be (positions, rotary dim / 2)");
+  check("rotary_cos", *cos, q_.scalar_type(), cos->sizes());
+  check("rotary_sin", *sin, q_.scalar_type(), cos->sizes());
+  const std::int64_t rotary_dim = 2 * cos->size(1);
+  TORCH_CHECK(rotary_dim > 0 && rotary_dim % (2 * kChunk) == 0 && rotary_dim <= q_.size(-1),
+              "the rotary dim is ", rotary_dim,
+              ", but must be a positive multiple of 16 and at most the head dim, ", q_.size(-1));
+  TORCH_CHECK(cos->size(0) >= problem.keys.max_length, "rotary_cos has ", cos->size(0),
+              " positions, but must cover the cache's ", problem.keys.max_length);
+  fresh.cos = contiguous_data(*cos);
+  fresh.sin = contiguous_data(*sin);
+  fresh.rotary_dim = static_cast<int>(rotary_dim);
+  fresh.rotary_positions = length_of("the length of rotary_cos", cos->size(0));
+}
+
+Strided Call::read(const char* name, const Tensor& tensor, at::IntArrayRef shape) {
+  check(name, tensor, q_.scalar_type(), shape);
+  if (usable_in_place(tensor)) return describe(tensor);
+  return describe(copies_.emplace_back(Copy{tensor, padded_copy(tensor), false}).copy);
+}
+
+Strided Call::write(const char* name, const Tensor& tensor, at::IntArrayRef shape) {
+  const Strided described = read(name, tensor, shape);
+  mark_written(tensor);
+  return described;
+}
+
+Strided Call::per_query(const char* name, const Tensor& tensor) {
+  check(name, tensor, at::kFloat, lse_shape());
+  const std::int64_t rows = problem.queries.rows;
+  return {.data = const_cast<void*>(contiguous_data(tensor)),
+          .batch_stride = rows * problem.heads,
+          .row_stride = 1,
+          .head_stride = rows};
+}
+
+void Call::write_keys_and_values(const Tensor& k, const Tensor& v) {
+  mark_written(k);
+  mark_written(v);
+}
+
+void Call::copy_back() const {
+  for (const auto& [original, copy, written] : copies_) {
+    if (written) original.copy_(copy.narrow(-1, 0, original.size(-1)));
+  }
+}
+
+std::vector<std::int64_t> Call::lse_shape() const {
+  if (packed_) return {problem.heads, problem.queries.rows};
+  return {problem.batch, problem.heads, problem.queries.rows};
+}
+
+void Call::check(const char* name, const Tensor& tensor, at::ScalarType dtype,
+                 at::IntArrayRef shape) const {
+  TORCH_CHECK(tensor.device() == q_.device(), name, " is on ", tensor.device(),
+              ", but must be on q's device, ", q_.device());
+  TORCH_CHECK(tensor.scalar_type() == dtype, name, " has dtype ", name_of(tensor.scalar_type()),
+              ", but must be ", name_of(dtype));
+  TORCH_CHECK(tensor.sizes() == shape, name, " has shape ", tensor.sizes(), ", but must have ",
+              shape);
+}
+
+void Call::mark_written(const Tensor& tensor) {
+  for (Copy& copy : copies_) copy.written = copy.written || copy.original.is_same(tensor);
+}
+
+const void* Call::contiguous_data(const Tensor& tensor) {
+  if (tensor.is_contiguous()) return tensor.const_data_ptr();
+  return copies_.emplace_back(Copy{tensor, tensor.contiguous(), false}).copy.const_data_ptr();
+}
+
+const int* Call::integers(const char* name, const MaybeTensor& tensor, at::IntArrayRef shape) {
+  if (!tensor) return nullptr;
+  check(name, *tensor, at::kInt, shape);
+  return static_cast<const int*>(contiguous_data(*tensor));
+}
+
+const float* Call::floats(const Tensor& tensor) {
+  copies_.push_back({tensor, tensor.to(at::kFloat).contiguous(), false});
+  return static_cast<const float*>(copies_.back().copy.const_data_ptr());
+}
+
+}  // namespace wheelmill

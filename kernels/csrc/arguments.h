@@ -1,0 +1,88 @@
+// Checks the tensors of a call and describes them to the kernels.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <vector>
+
+#include "params.h"
+
+namespace wheelmill {
+
+using at::Tensor;
+using MaybeTensor = std::optional<Tensor>;
+
+struct LengthArguments {
+  const MaybeTensor& cu_seqlens_q;
+  const MaybeTensor& cu_seqlens_k;
+  std::int64_t max_seqlen_q;
+  std::int64_t max_seqlen_k;
+};
+
+struct CacheArguments {
+  const MaybeTensor& lengths;
+  const MaybeTensor& left_padding;
+  const MaybeTensor& entries;
+  const MaybeTensor& block_table;
+  std::int64_t appended;
+};
+
+struct ScoreArguments {
+  double scale;
+  std::int64_t window_left;
+  std::int64_t window_right;
+  double softcap;
+  const MaybeTensor& alibi_slopes;
+  double dropout_p;
+  const MaybeTensor& rng_state;
+};
+
+// One call of an op. It builds the Problem, and holds the copies of any tensor that the kernels
+// cannot use in place: one with a head dim that is no multiple of 8, or with misaligned rows.
+class Call {
+ public:
+  Call(const Tensor& q, const Tensor& k, const Tensor& v, const LengthArguments& lengths,
+       const CacheArguments& cache);
+
+  void set_scores(const ScoreArguments& scores);
+  void set_sinks(const MaybeTensor& sinks);
+  void set_rotary(const MaybeTensor& cos, const MaybeTensor& sin, Append& fresh);
+
+  // Checks that a tensor has q's device and dtype and the given shape, and describes it.
+  Strided read(const char* name, const Tensor& tensor, at::IntArrayRef shape);
+  Strided write(const char* name, const Tensor& tensor, at::IntArrayRef shape);
+  // The same for a float tensor of lse_shape().
+  Strided per_query(const char* name, const Tensor& tensor);
+
+  // Says that the kernels write to k and v.
+  void write_keys_and_values(const Tensor& k, const Tensor& v);
+  // Brings what the kernels wrote from the copies to the caller's tensors.
+  void copy_back() const;
+
+  [[nodiscard]] std::vector<std::int64_t> lse_shape() const;
+
+  Problem problem;
+
+ private:
+  struct Copy {
+    Tensor original;
+    Tensor copy;
+    bool written;
+  };
+
+  void set_shapes(const Tensor& k, const LengthArguments& lengths, const CacheArguments& cache);
+  void set_cache(const Tensor& k, const CacheArguments& cache);
+  void check(const char* name, const Tensor& tensor, at::ScalarType dtype,
+             at::IntArrayRef shape) const;
+  void mark_written(const Tensor& tensor);
+  const void* contiguous_data(const Tensor& tensor);
+  const int* integers(const char* name, const MaybeTensor& tensor, at::IntArrayRef shape);
+  const float* floats(const Tensor& tensor);
+
+  const Tensor& q_;
+  bool packed_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace wheelmill

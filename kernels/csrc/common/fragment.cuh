@@ -1,0 +1,106 @@
+// A warp's share of a matrix, in registers. mma.sync and wgmma lay it out alike, which is what
+// lets both paths share masks, softmax and epilogues.
+//
+// A thread holds every eighth row, from row lane / 4, and two adjacent columns of every eight,
+// from column 2 * (lane % 4). Its r-th row and c-th column are called slots.
+#pragma once
+
+#include "common/numeric.cuh"
+
+namespace wheelmill {
+
+WHEELMILL_DEVICE int row_of_slot(int r) { return lane_index() / 4 + 8 * r; }
+WHEELMILL_DEVICE int column_of_slot(int c) { return lane_index() % 4 * 2 + c / 2 * 8 + c % 2; }
+
+// A 16 x 16 block of 16-bit values: top left, bottom left, top right, bottom right.
+struct Block {
+  uint32_t x[4];
+};
+
+// The left operand of a product.
+template <int kRows, int kColumns>
+struct Operand {
+  Block blocks[kRows / 16][kColumns / 16];
+
+  WHEELMILL_DEVICE Block operator()(int m, int k) const { return blocks[m][k]; }
+};
+
+template <int kRows, int kColumns>
+struct Accumulator {
+  static constexpr int kRowSlots = kRows / 8;
+  static constexpr int kColumnSlots = kColumns / 4;
+
+  float x[kRows / 16][kColumns / 8][4];
+
+  WHEELMILL_DEVICE float& at(int r, int c) { return x[r / 2][c / 2][r % 2 * 2 + c % 2]; }
+
+  // Calls visit(value, row slot, column slot).
+  template <class Visit>
+  WHEELMILL_DEVICE void for_each(Visit visit) {
+#pragma unroll
+    for (int r = 0; r < kRowSlots; ++r) {
+#pragma unroll
+      for (int c = 0; c < kColumnSlots; ++c) visit(at(r, c), r, c);
+    }
+  }
+
+  template <Dtype kType>
+  WHEELMILL_DEVICE Operand<kRows, kColumns> rounded() const {
+    Operand<kRows, kColumns> result;
+#pragma unroll
+    for (int m = 0; m < kRows / 16; ++m) {
+#pragma unroll
+      for (int n = 0; n < kColumns / 8; ++n) {
+        uint32_t* half = result.blocks[m][n / 2].x + n % 2 * 2;
+        half[0] = pack<kType>(x[m][n][0], x[m][n][1]);
+        half[1] = pack<kType>(x[m][n][2], x[m][n][3]);
+      }
+    }
+    return result;
+  }
+};
+
+// Transposes a 4 x 4 matrix of words of which each of four adjacent lanes holds one row.
+WHEELMILL_DEVICE void transpose_across_quad(uint32_t (&words)[4]) {
+#pragma unroll
+  for (int step = 1; step <= 2; step *= 2) {
+    const bool upper = (lane_index() & step) != 0;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if ((i & step) != 0) continue;
+      const uint32_t got = __shfl_xor_sync(kWholeWarp, upper ? words[i] : words[i + step], step);
+      words[i] = upper ? got : words[i];
+      words[i + step] = upper ? words[i + step] : got;
+    }
+  }
+}
+
+// Writes the top left `rows` x `columns` of a matrix, each row times scale_of(row slot).
+// Lanes trade values until each has 16 adjacent bytes, so no shared memory or barrier is needed.
+template <Dtype kType, int kRows, int kColumns, class ScaleOf>
+WHEELMILL_DEVICE void store_matrix(Accumulator<kRows, kColumns>& matrix, ScaleOf scale_of,
+                                   Element* target, int64_t row_stride, int rows, int columns) {
+  static_assert(kColumns % 32 == 0);
+  const int first_column = lane_index() % 4 * 8;
+#pragma unroll
+  for (int r = 0; r < kRows / 8; ++r) {
+    const float scale = scale_of(r);
+    Element* row = target + row_of_slot(r) * row_stride + first_column;
+    const int limit = row_of_slot(r) < rows ? columns - first_column : 0;
+#pragma unroll
+    for (int column = 0; column < kColumns; column += 32) {
+      uint32_t words[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const int c = column / 4 + 2 * i;
+        words[i] = pack<kType>(matrix.at(r, c) * scale, matrix.at(r, c + 1) * scale);
+      }
+      transpose_across_quad(words);
+      if (column < limit) {
+        *reinterpret_cast<uint4*>(row + column) = {words[0], words[1], words[2], words[3]};
+      }
+    }
+  }
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,76 @@
+// Host helpers that turn run-time values into template arguments and start a kernel.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels.h"
+
+namespace wheelmill {
+
+template <auto kValue>
+using Constant = std::integral_constant<decltype(kValue), kValue>;
+
+template <class Visit>
+auto with_dtype(const Problem& p, Visit visit) {
+  return p.dtype == Dtype::fp16 ? visit(Constant<Dtype::fp16>{}) : visit(Constant<Dtype::bf16>{});
+}
+
+template <class Visit>
+auto with_head_dim(const Problem& p, Visit visit) {
+  switch (kernel_head_dim(p.head_dim)) {
+    case 64: return visit(Constant<64>{});
+    case 128: return visit(Constant<128>{});
+    default: return visit(Constant<256>{});
+  }
+}
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int shared_bytes = 0;
+  // Lets the blocks start before the previous kernel ends; they call wait_for_previous_kernel().
+  bool starts_early = false;
+};
+
+__device__ __forceinline__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ void let_next_kernel_start() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+template <class... Parameters>
+cudaError_t launch(void (*kernel)(Parameters...), const Grid& grid, const Gpu& gpu,
+                   const std::type_identity_t<Parameters>&... arguments) {
+  if (grid.blocks == 0) return cudaSuccess;
+  cudaError_t error = cudaSuccess;
+  if (grid.shared_bytes > 48 * 1024) {
+    error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 grid.shared_bytes);
+  }
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  if (grid.starts_early && gpu.capability >= 90) {
+    // Code that the driver compiled from older PTX has no wait in it.
+    cudaFuncAttributes compiled{};
+    error = cudaFuncGetAttributes(&compiled, kernel);
+    early.val.programmaticStreamSerializationAllowed = compiled.ptxVersion >= 90;
+  }
+  if (error != cudaSuccess) return error;
+
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+  config.blockDim = dim3(grid.threads);
+  config.dynamicSmemBytes = grid.shared_bytes;
+  config.stream = gpu.stream;
+  config.attrs = &early;
+  config.numAttrs = early.val.programmaticStreamSerializationAllowed;
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,194 @@
+// The torch operators. Fake kernels and autograd are in the Python package.
+#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+#include <torch/library.h>
+
+#include <tuple>
+
+#include "arguments.h"
+#include "dispatch.h"
+
+namespace wheelmill {
+namespace {
+
+const MaybeTensor kAbsent;
+constexpr int kOldestCapability = 80;
+
+// Runs work(gpu, allocate) on q's device and its current stream.
+template <class Work>
+void on_gpu_of(const Tensor& q, const Work& work) {
+  TORCH_CHECK(q.is_cuda(), "q is on ", q.device(),
+              ", but attention runs on CUDA tensors only: move the inputs to a GPU");
+  const c10::cuda::CUDAGuard guard(q.device());
+  Gpu gpu;
+  cudaError_t error = describe_gpu(q.get_device(), c10::cuda::getCurrentCUDAStream(), gpu);
+  const int major = gpu.capability / 10;
+  const int minor = gpu.capability % 10;
+  if (error == cudaSuccess) {
+    TORCH_CHECK(gpu.capability >= kOldestCapability, q.device(), " has compute capability ", major,
+                ".", minor, ", but attention needs 8.0 (Ampere) or newer");
+    Tensor scratch;
+    error = work(gpu, [&](std::size_t bytes) {
+      scratch = q.new_empty({static_cast<std::int64_t>(bytes)}, q.options().dtype(at::kByte));
+      return scratch.mutable_data_ptr();
+    });
+  }
+  if (error == cudaSuccess) return;
+  // Else torch would report this error again, at its next launch.
+  static_cast<void>(cudaGetLastError());
+  TORCH_CHECK(error != cudaErrorNoKernelImageForDevice && error != cudaErrorInvalidDeviceFunction,
+              "this build of wheelmill_attention has no kernels for ", q.device(),
+              ", which has compute capability ", major, ".", minor,
+              ": build one with `wheelmill install attention --arch ", major, ".", minor, "`");
+  TORCH_CHECK(false, "an attention kernel could not start: ", cudaGetErrorString(error));
+}
+
+Tensor new_per_query(const Tensor& q, const Call& call) {
+  return q.new_empty(call.lse_shape(), q.options().dtype(at::kFloat));
+}
+
+std::tuple<Tensor, Tensor> forward(
+    const Tensor& q, const Tensor& k, const Tensor& v, const MaybeTensor& cu_seqlens_q,
+    const MaybeTensor& cu_seqlens_k, std::int64_t max_seqlen_q, std::int64_t max_seqlen_k,
+    double scale, std::int64_t window_left, std::int64_t window_right, double softcap,
+    const MaybeTensor& alibi_slopes, double dropout_p, const MaybeTensor& rng_state,
+    const MaybeTensor& sinks, const MaybeTensor& block_table, const MaybeTensor& cache_lengths,
+    const MaybeTensor& left_padding, const MaybeTensor& cache_entries, std::int64_t appended,
+    std::int64_t splits) {
+  Call call(q, k, v, {cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k},
+            {cache_lengths, left_padding, cache_entries, block_table, appended});
+  call.set_scores({scale, window_left, window_right, softcap, alibi_slopes, dropout_p, rng_state});
+  call.set_sinks(sinks);
+  TORCH_CHECK(splits >= 0 && splits <= kMaxSplits, "num_splits is ", splits,
+              ", but must be from 0 to ", kMaxSplits);
+
+  Tensor out = q.new_empty(q.sizes());
+  Tensor lse = new_per_query(q, call);
+  call.problem.out = call.write("out", out, q.sizes());
+  call.problem.lse = call.per_query("softmax_lse", lse);
+  on_gpu_of(q, [&](const Gpu& gpu, const Allocate& allocate) {
+    return run_forward(call.problem, static_cast<int>(splits), gpu, allocate);
+  });
+  call.copy_back();
+  return {std::move(out), std::move(lse)};
+}
+
+Tensor backward(const Tensor& q, const Tensor& k, const Tensor& v, const MaybeTensor& cu_seqlens_q,
+                const MaybeTensor& cu_seqlens_k, std::int64_t max_seqlen_q,
+                std::int64_t max_seqlen_k, double scale, std::int64_t window_left,
+                std::int64_t window_right, double softcap, const MaybeTensor& alibi_slopes,
+                double dropout_p, const MaybeTensor& rng_state, const Tensor& out,
+                const Tensor& lse, const Tensor& dout, const Tensor& dq, const Tensor& dk,
+                const Tensor& dv, bool deterministic) {
+  Call call(q, k, v, {cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k},
+            {kAbsent, kAbsent, kAbsent, kAbsent, 0});
+  call.set_scores({scale, window_left, window_right, softcap, alibi_slopes, dropout_p, rng_state});
+  call.problem.out = call.read("out", out, q.sizes());
+  call.problem.lse = call.per_query("softmax_lse", lse);
+
+  Tensor delta = new_per_query(q, call);
+  const Gradients gradients{.dout = call.read("dout", dout, q.sizes()),
+                            .dq = call.write("dq", dq, q.sizes()),
+                            .dk = call.write("dk", dk, k.sizes()),
+                            .dv = call.write("dv", dv, k.sizes()),
+                            .delta = call.per_query("delta", delta)};
+  on_gpu_of(q, [&](const Gpu& gpu, const Allocate& allocate) {
+    return run_backward(call.problem, gradients, deterministic, gpu, allocate);
+  });
+  call.copy_back();
+  return delta;
+}
+
+Tensor probabilities(const Tensor& q, const Tensor& k, const Tensor& v,
+                     const MaybeTensor& cu_seqlens_q, const MaybeTensor& cu_seqlens_k,
+                     std::int64_t max_seqlen_q, std::int64_t max_seqlen_k, double scale,
+                     std::int64_t window_left, std::int64_t window_right, double softcap,
+                     const MaybeTensor& alibi_slopes, double dropout_p,
+                     const MaybeTensor& rng_state, const MaybeTensor& block_table) {
+  Call call(q, k, v, {cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k},
+            {kAbsent, kAbsent, kAbsent, block_table, 0});
+  call.set_scores({scale, window_left, window_right, softcap, alibi_slopes, dropout_p, rng_state});
+
+  const Problem& p = call.problem;
+  const auto padded = [](int length) { return (length + 127) / 128 * 128; };
+  Tensor result =
+      q.new_zeros({p.batch, p.heads, padded(p.queries.max_length), padded(p.keys.max_length)});
+  const Strided described{.data = result.mutable_data_ptr(),
+                          .batch_stride = result.stride(0),
+                          .row_stride = result.stride(2),
+                          .head_stride = result.stride(1)};
+  on_gpu_of(q, [&](const Gpu& gpu, const Allocate&) {
+    return portable::probabilities(p, described, gpu);
+  });
+  return result;
+}
+
+// Returns q rotated, or an empty tensor if there is no rotation.
+Tensor append(const Tensor& q, const Tensor& k_cache, const Tensor& v_cache, const Tensor& k,
+              const Tensor& v, const Tensor& cache_lengths, const MaybeTensor& cache_entries,
+              const MaybeTensor& block_table, const MaybeTensor& cos, const MaybeTensor& sin,
+              bool interleaved, bool queries_advance) {
+  const std::int64_t count = k.dim() > 1 ? k.size(1) : 0;
+  const MaybeTensor lengths = cache_lengths;
+  Call call(q, k_cache, v_cache, {kAbsent, kAbsent, 0, 0},
+            {lengths, kAbsent, cache_entries, block_table, count});
+  call.write_keys_and_values(k_cache, v_cache);
+  const Problem& p = call.problem;
+  TORCH_CHECK(count <= p.keys.max_length, "k has ", count, " new keys, but the cache holds only ",
+              p.keys.max_length);
+
+  const std::int64_t shape[] = {p.batch, count, p.kv_heads, q.size(-1)};
+  Append fresh{.k = call.read("k", k, shape),
+               .v = call.read("v", v, shape),
+               .rotated_q = {},
+               .interleaved = interleaved,
+               .queries_advance = queries_advance};
+  call.set_rotary(cos, sin, fresh);
+  Tensor rotated = cos ? q.new_empty(q.sizes()) : q.new_empty({0});
+  if (cos) fresh.rotated_q = call.write("q", rotated, q.sizes());
+  on_gpu_of(q, [&](const Gpu& gpu, const Allocate&) { return portable::append(p, fresh, gpu); });
+  call.copy_back();
+  return rotated;
+}
+
+std::int64_t set_path(std::int64_t path) {
+  TORCH_CHECK(path >= 0 && path <= static_cast<int>(Path::compact), "there is no path ", path);
+  return static_cast<std::int64_t>(exchange_path(static_cast<Path>(path)));
+}
+
+void implement(torch::Library& library) {
+  library.impl("forward", TORCH_FN(forward));
+  library.impl("backward", TORCH_FN(backward));
+  library.impl("probabilities", TORCH_FN(probabilities));
+  library.impl("append", TORCH_FN(append));
+}
+
+}  // namespace
+
+#define WHEELMILL_PROBLEM_SCHEMA                                                \
+  "Tensor q, Tensor k, Tensor v, Tensor? cu_seqlens_q, Tensor? cu_seqlens_k, "  \
+  "SymInt max_seqlen_q, SymInt max_seqlen_k, float scale, SymInt window_left, " \
+  "SymInt window_right, float softcap, Tensor? alibi_slopes, float dropout_p, Tensor? rng_state, "
+
+TORCH_LIBRARY(wheelmill_attention, library) {
+  library.def("forward(" WHEELMILL_PROBLEM_SCHEMA
+              "Tensor? sinks=None, Tensor? block_table=None, Tensor? cache_lengths=None, "
+              "Tensor? left_padding=None, Tensor? cache_entries=None, SymInt appended=0, "
+              "int splits=0) -> (Tensor, Tensor)");
+  library.def("backward(" WHEELMILL_PROBLEM_SCHEMA
+              "Tensor out, Tensor lse, Tensor dout, Tensor(a!) dq, Tensor(b!) dk, Tensor(c!) dv, "
+              "bool deterministic) -> Tensor");
+  library.def("probabilities(" WHEELMILL_PROBLEM_SCHEMA "Tensor? block_table) -> Tensor");
+  library.def(
+      "append(Tensor q, Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor k, Tensor v, "
+      "Tensor cache_lengths, Tensor? cache_entries, Tensor? block_table, Tensor? cos, Tensor? sin, "
+      "bool interleaved, bool queries_advance) -> Tensor");
+  library.def("set_path(int path) -> int", &set_path);
+}
+
+TORCH_LIBRARY_IMPL(wheelmill_attention, CUDA, library) { implement(library); }
+
+// CPU tensors get the same checks, and then a plain error rather than the dispatcher's.
+TORCH_LIBRARY_IMPL(wheelmill_attention, CPU, library) { implement(library); }
+
+}  // namespace wheelmill

@@ -1,0 +1,57 @@
+// Asynchronous copies from global memory into shared tiles, with cp.async.
+#pragma once
+
+#include "common/shared_tile.cuh"
+
+namespace wheelmill::portable {
+
+// Copies 16 bytes, or writes zeros without touching the source.
+WHEELMILL_DEVICE void copy_chunk(uint32_t target, const Element* source, bool in_bounds) {
+  asm volatile(
+      "{ .reg .pred skip; setp.eq.u32 skip, %2, 0;\n"
+      "  cp.async.cg.shared.global.L2::128B [%0], [%1], 16, skip; }" ::"r"(target),
+      "l"(source), "r"(static_cast<uint32_t>(in_bounds)));
+}
+
+WHEELMILL_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;"); }
+
+// Waits until at most kPending of this thread's committed groups are in flight.
+template <int kPending = 0>
+WHEELMILL_DEVICE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
+// Fills a tile from the rows at pointer_to(row), with zeros beyond `rows` and `columns`.
+// It is called by kThreads adjacent threads, eight to a row.
+template <int kThreads, int kRows, int kColumns, class PointerTo>
+WHEELMILL_DEVICE void copy_rows(SharedTile<kRows, kColumns>& tile, int rows, int columns,
+                                PointerTo pointer_to) {
+  constexpr int kRowsAtOnce = kThreads / 8;
+  static_assert(kRows % kRowsAtOnce == 0);
+  const int first_row = threadIdx.x % kThreads / 8;
+  const int first_column = threadIdx.x % 8 * 8;
+#pragma unroll
+  for (int row = 0; row < kRows; row += kRowsAtOnce) {
+    const Element* source = pointer_to(first_row + row) + first_column;
+    const auto cursor = tile.cursor(first_row + row % 8, first_column);
+#pragma unroll
+    for (int column = 0; column < kColumns; column += kPanelColumns) {
+      copy_chunk(cursor.step(row / 8 * 8, column), source + column,
+                 row < rows - first_row && column < columns - first_column);
+    }
+  }
+}
+
+// The same, for evenly spaced rows.
+template <int kThreads, class Tile>
+WHEELMILL_DEVICE void copy_tile(Tile& tile, const Element* corner, int64_t row_stride, int rows,
+                                int columns) {
+  const Element* next = corner + threadIdx.x % kThreads / 8 * row_stride;
+  copy_rows<kThreads>(tile, rows, columns, [&](int) {
+    const Element* row = next;
+    next += kThreads / 8 * row_stride;
+    return row;
+  });
+}
+
+}  // namespace wheelmill::portable
