@@ -22,3 +22,5 @@ inline constexpr const char* kConfiguredDataDir = R"path(@PROJECT_SOURCE_DIR@)pa
 inline constexpr const char* kConfiguredVersion = "@PROJECT_VERSION@";
 ]] @ONLY)
 target_include_directories(plan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+add_part(inspect plan lib::elf lib::zip)

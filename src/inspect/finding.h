@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "util/text.h"
+
 namespace wheelmill {
 
 enum class Severity { kNote, kWarning, kError };
@@ -15,5 +17,20 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+// "note", "warning" or "error".
+std::string to_string(Severity severity);
+
+void append(Findings& to, const Findings& more);
+bool has_error(const Findings& findings);
+
+// "error: MESSAGE [CODE]", with the fix on a line of its own and no final newline.
+std::string to_text(const Finding& finding);
+
+// Masks control characters: names and log lines come from strangers, and go to a terminal.
+std::string printable(std::string text);
+
+// "a, b, c and 4 more".
+std::string first_few(const Strings& items);
 
 }  // namespace wheelmill

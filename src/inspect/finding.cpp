@@ -1,0 +1,42 @@
+#include "inspect/finding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace wheelmill {
+
+std::string to_string(Severity severity) {
+  if (severity == Severity::kError) return "error";
+  return severity == Severity::kWarning ? "warning" : "note";
+}
+
+void append(Findings& to, const Findings& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+bool has_error(const Findings& findings) {
+  return std::ranges::count(findings, Severity::kError, &Finding::severity) > 0;
+}
+
+std::string to_text(const Finding& finding) {
+  auto message = finding.message;
+  message.insert(std::min(message.find('\n'), message.size()), " [" + finding.code + "]");
+  auto text = fmt::format("{}: {}", to_string(finding.severity), message);
+  if (!finding.fix.empty()) text += "\nfix: " + finding.fix;
+  return printable(replace_all(text, "\n", "\n  "));
+}
+
+std::string printable(std::string text) {
+  const auto is_control = [](unsigned char c) { return c != '\n' && std::iscntrl(c) != 0; };
+  std::ranges::replace_if(text, is_control, '?');
+  return text;
+}
+
+std::string first_few(const Strings& items) {
+  constexpr std::size_t kShown = 3;
+  if (items.size() <= kShown) return join(items, ", ");
+  return fmt::format("{} and {} more", join({items.begin(), items.begin() + kShown}, ", "),
+                     items.size() - kShown);
+}
+
+}  // namespace wheelmill

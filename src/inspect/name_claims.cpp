@@ -1,0 +1,74 @@
+#include "inspect/name_claims.h"
+
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+
+// What follows the first `marker` that has a digit after it.
+std::string_view after_marker(std::string_view label, std::string_view marker) {
+  for (auto at = label.find(marker); at != std::string_view::npos;
+       at = label.find(marker, at + 1)) {
+    const auto rest = label.substr(at + marker.size());
+    if (rest.find_first_of(kDigits) == 0) return rest;
+  }
+  return {};
+}
+
+std::string leading_digits(std::string_view text) {
+  return std::string(text.substr(0, text.find_first_not_of(kDigits)));
+}
+
+std::optional<Version> claimed_cuda(std::string_view label) {
+  auto digits = leading_digits(after_marker(label, "cu"));
+  if (digits.size() == 3) return Version::parse(digits.insert(2, "."));
+  return digits.size() == 2 ? Version::parse(digits) : std::nullopt;
+}
+
+std::optional<Version> claimed_torch(std::string_view label) {
+  const auto text = after_marker(label, "torch");
+  if (leading_digits(text).size() == 1) {
+    const auto whole = Version::parse(text.substr(0, text.find("cxx11abi")));
+    if (whole && contains(text, "cxx11abi")) return whole;
+    auto dotted = text.substr(0, text.find_first_not_of("0123456789."));
+    consume_suffix(dotted, ".");
+    return contains(dotted, ".") ? Version::parse(dotted) : std::nullopt;
+  }
+  // Without dots, "torch270" ends in the patch release, and "pt27" does not.
+  auto digits = leading_digits(text);
+  if (!digits.empty()) digits.pop_back();
+  if (text.empty()) digits = leading_digits(after_marker(label, "pt"));
+  return digits.size() < 2 ? std::nullopt : Version::parse(digits.insert(1, "."));
+}
+
+// The archs stand together; what follows them is the user's own suffix.
+ArchSet claimed_archs(std::string_view label) {
+  std::vector<Arch> archs;
+  for (const auto& segment : split(label, ".")) {
+    if (!segment.starts_with("sm")) {
+      if (archs.empty()) continue;
+      break;
+    }
+    try {
+      archs.push_back(parse_arch(segment));
+    } catch (const UsageError&) {
+      break;
+    }
+  }
+  return make_arch_set(std::move(archs));
+}
+
+}  // namespace
+
+NameClaims parse_name_claims(std::string_view local_version) {
+  const auto label = to_lower(local_version);
+  NameClaims claims{
+      .cuda = claimed_cuda(label), .torch = claimed_torch(label), .archs = claimed_archs(label)};
+  if (contains(label, "cxx11abitrue")) claims.abi = Abi::kCxx11;
+  if (contains(label, "cxx11abifalse")) claims.abi = Abi::kPreCxx11;
+  return claims;
+}
+
+}  // namespace wheelmill

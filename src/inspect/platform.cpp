@@ -1,0 +1,161 @@
+#include "inspect/platform.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "plan/data.h"
+#include "plan/document.h"
+
+namespace wheelmill {
+namespace {
+
+// "GLIBCXX_3.4.24". A version with no number, such as GLIBC_PRIVATE, is a family of its own.
+struct SymbolVersion {
+  std::string family;
+  Version number;
+
+  static SymbolVersion parse(const std::string& text) {
+    const auto end = text.rfind('_');
+    const auto number =
+        end == std::string::npos ? std::nullopt : Version::parse(text.substr(end + 1));
+    return number ? SymbolVersion{text.substr(0, end), *number} : SymbolVersion{text};
+  }
+
+  auto operator<=>(const SymbolVersion&) const = default;
+};
+
+using NewestByFamily = std::map<std::string, Version>;
+
+struct Policy {
+  std::map<std::string, Version> aliases;
+  std::map<Supplier, Strings> libraries;
+  std::map<Version, NewestByFamily> limits;  // By glibc.
+};
+
+Policy load_policy() {
+  const auto file = Value::read(data_dir() / "matrix/manylinux.toml");
+  file.require_format(1);
+  const auto& libraries = file.at("libraries");
+  Policy policy{.libraries = {{Supplier::kSystem, libraries.texts_at("system")},
+                              {Supplier::kTorch, libraries.texts_at("torch")},
+                              {Supplier::kCuda, libraries.texts_at("cuda")}}};
+  NewestByFamily newest;
+  for (const auto& tag : file.items_at("tag")) {
+    const auto glibc = Version::parse(tag.at("glibc").text());
+    if (!glibc) tag.fail("glibc is not a version", "write one such as \"2.28\"");
+    for (const auto& alias : tag.texts_at("alias")) policy.aliases[alias] = *glibc;
+    for (const auto& version : tag.list_at("raises", SymbolVersion::parse)) {
+      newest[version.family] = version.number;
+    }
+    policy.limits[*glibc] = newest;
+  }
+  return policy;
+}
+
+const Policy& policy() {
+  static const Policy loaded = load_policy();
+  return loaded;
+}
+
+PlatformTag parse_one_tag(std::string_view tag) {
+  const auto words = split(tag, "_");
+  const auto from = [&](int first) { return join({words.begin() + first, words.end()}, "_"); };
+  if (words.size() < 2) return {};
+  if (words[0] == "linux") return {from(1)};
+  if (policy().aliases.contains(words[0])) return {from(1), policy().aliases.at(words[0])};
+  if (words.size() < 4) return {};
+  if (words[0] == "manylinux") return {from(3), Version::parse(words[1] + "." + words[2])};
+  return words[0] == "musllinux" ? PlatformTag{from(3)} : PlatformTag{};
+}
+
+}  // namespace
+
+PlatformTag parse_platform_tag(std::string_view tags) {
+  PlatformTag oldest;
+  for (const auto& text : split(tags, ".")) {
+    auto tag = parse_one_tag(text);
+    if (!oldest.glibc || (tag.glibc && tag.glibc < oldest.glibc)) oldest = std::move(tag);
+  }
+  return oldest;
+}
+
+Supplier supplier_of(std::string_view library) {
+  for (const auto& [supplier, patterns] : policy().libraries) {
+    const auto matches = [&](const auto& pattern) { return matches_glob(pattern, library); };
+    if (std::ranges::any_of(patterns, matches)) return supplier;
+  }
+  return Supplier::kUnknown;
+}
+
+std::optional<int> cuda_runtime_major(std::string_view library) {
+  const auto suffix = library.find(".so.");
+  if (!library.starts_with("libcudart") || suffix == std::string_view::npos) return std::nullopt;
+  const auto version = Version::parse(library.substr(suffix + 4));
+  return version ? std::optional(version->major()) : std::nullopt;
+}
+
+Strings system_versions(const ElfFile& binary, const ElfFiles& siblings) {
+  std::set<std::string> unique;
+  for (const auto& [library, versions] : binary.needed_versions) {
+    if (supplier_of(library) != Supplier::kSystem || find_library(siblings, library)) continue;
+    unique.insert(versions.begin(), versions.end());
+  }
+  Strings sorted(unique.begin(), unique.end());
+  std::ranges::sort(sorted, {}, SymbolVersion::parse);
+  return sorted;
+}
+
+Strings newest_of_each_family(const Strings& versions) {
+  std::map<std::string, std::string> newest;
+  for (const auto& text : versions) {
+    const auto version = SymbolVersion::parse(text);
+    auto& best = newest[version.family];
+    if (best.empty() || SymbolVersion::parse(best) < version) best = text;
+  }
+  Strings texts;
+  for (const auto& [family, text] : newest) texts.push_back(text);
+  return texts;
+}
+
+Strings versions_beyond(const PlatformTag& tag, const Strings& versions) {
+  const auto later = policy().limits.upper_bound(*tag.glibc);
+  auto newest = later == policy().limits.begin() ? NewestByFamily() : std::prev(later)->second;
+  newest["GLIBC"] = *tag.glibc;
+
+  auto beyond = versions;
+  std::erase_if(beyond, [&](const std::string& text) {
+    const auto [family, number] = SymbolVersion::parse(text);
+    // The table is x86-64's. Elsewhere, only the tag's own promise is known.
+    if (tag.machine != "x86_64" && family != "GLIBC") return true;
+    return newest.contains(family) && number <= newest[family];
+  });
+  return beyond;
+}
+
+std::string earned_platform_tag(const ElfFiles& binaries) {
+  const std::string machine = binaries.empty() ? "x86_64" : binaries.front().machine;
+  Strings versions;
+  for (const auto& binary : binaries) {
+    for (const auto& library : binary.needed) {
+      if (supplier_of(library) == Supplier::kUnknown && !find_library(binaries, library)) {
+        return "linux_" + machine;
+      }
+    }
+    append(versions, system_versions(binary, binaries));
+  }
+  for (const auto& [glibc, limits] : policy().limits) {
+    if (versions_beyond({machine, glibc}, versions).empty()) {
+      return fmt::format("manylinux_{}_{}_{}", glibc.major(), glibc.minor(), machine);
+    }
+  }
+  return "linux_" + machine;
+}
+
+std::string earned_platform_tag(const Paths& libraries) {
+  return earned_platform_tag(read_linkage(libraries));
+}
+
+}  // namespace wheelmill

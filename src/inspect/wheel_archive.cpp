@@ -1,0 +1,114 @@
+#include "inspect/wheel_archive.h"
+
+#include <fmt/format.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <set>
+
+#include "util/error.h"
+#include "util/text.h"
+
+namespace wheelmill {
+namespace {
+
+// Compiled code shrinks about 4 times, and PTX text 30. Deflate's limit is 1032.
+constexpr Bytes kLargestRatio = 200;
+constexpr Bytes kAlwaysAllowed = 64 * kMiB;
+constexpr Bytes kLargestText = 64 * kMiB;
+
+std::string first_bytes(const fs::path& file) {
+  std::string head(64, '\0');
+  head.resize(Descriptor::open_to_read(file).read_some(head));
+  return head;
+}
+
+bool escapes(const std::string& name) {
+  return name.starts_with('/') || contains("/" + name + "/", "/../");
+}
+
+}  // namespace
+
+WheelArchive::WheelArchive(fs::path file) : file_(std::move(file)), zip_(nullptr, zip_discard) {
+  const auto head = first_bytes(file_);
+  if (head.starts_with("version https://git-lfs")) {
+    refuse("it is a Git LFS pointer", "run `git lfs pull`, or download the file itself");
+  }
+  zip_.reset(zip_open(file_.c_str(), ZIP_RDONLY, nullptr));
+  if (!zip_) {
+    refuse(head.starts_with("PK") ? "the zip archive is cut off or damaged"
+                                  : "it is not a zip archive");
+  }
+  list_members();
+  find_dist_info();
+}
+
+void WheelArchive::list_members() {
+  const auto packed = static_cast<Bytes>(fs::file_size(file_));
+  const auto allowed = std::max(kAlwaysAllowed, packed * kLargestRatio);
+  auto room = static_cast<std::uint64_t>(allowed);
+  std::set<std::string> names;
+  const auto count = static_cast<std::uint64_t>(zip_get_num_entries(zip_.get(), 0));
+  for (std::uint64_t index = 0; index < count; ++index) {
+    zip_stat_t entry;
+    if (zip_stat_index(zip_.get(), index, 0, &entry) != 0) refuse(zip_strerror(zip_.get()));
+    const std::string name = entry.name;
+    if (entry.size > room) {
+      refuse(fmt::format("its {} would unpack to more than {}, like a zip bomb",
+                         format_bytes(packed), format_bytes(allowed)),
+             "do not install it");
+    }
+    room -= entry.size;
+    if (escapes(name)) refuse(name + " would be unpacked outside its folder", "do not install it");
+    if (name.ends_with('/')) continue;
+    if (!names.insert(name).second) refuse("it holds " + name + " twice");
+    members_.push_back({name, static_cast<Bytes>(entry.size), index});
+  }
+}
+
+void WheelArchive::find_dist_info() {
+  std::set<std::string> folders;
+  for (const auto& member : members_) {
+    const auto top = member.name.substr(0, member.name.find('/'));
+    if (top.ends_with(".dist-info")) folders.insert(top);
+  }
+  if (folders.size() != 1) {
+    refuse(fmt::format("it has {}, not one", count_of(folders.size(), ".dist-info folder")));
+  }
+  dist_info_ = *folders.begin();
+}
+
+void WheelArchive::stream(const Member& member, const ChunkSink& sink) const {
+  const auto damaged = [&](std::string_view why) {
+    refuse(fmt::format("{} cannot be unpacked: {}", member.name, why));
+  };
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> source(
+      zip_fopen_index(zip_.get(), member.index, 0), zip_fclose);
+  if (!source) damaged(zip_strerror(zip_.get()));
+  std::string buffer(static_cast<std::size_t>(std::min(member.size + 1, 256 * kKiB)), '\0');
+  Bytes left = member.size;
+  while (const auto count = zip_fread(source.get(), buffer.data(), buffer.size())) {
+    if (count < 0) damaged(zip_file_strerror(source.get()));
+    if (count > left) damaged("it is larger than the archive says, like a zip bomb");
+    left -= count;
+    sink({buffer.data(), static_cast<std::size_t>(count)});
+  }
+  if (left > 0) damaged("it is smaller than the archive says");
+}
+
+std::string WheelArchive::dist_info_file(std::string_view name) const {
+  const auto path = fmt::format("{}/{}", dist_info_, name);
+  const auto member = std::ranges::find(members_, path, &Member::name);
+  if (member == members_.end()) refuse("it has no " + path);
+  if (member->size > kLargestText) refuse(path + " is " + format_bytes(member->size) + " long");
+  std::string text;
+  stream(*member, [&](std::string_view chunk) { text += chunk; });
+  return text;
+}
+
+void WheelArchive::refuse(std::string_view reason, const std::string& fix) const {
+  throw Error(fmt::format("{} is not a usable wheel: {}", file_.filename().string(), reason), fix,
+              "not-a-wheel");
+}
+
+}  // namespace wheelmill

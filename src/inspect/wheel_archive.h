@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "util/files.h"
+#include "util/units.h"
+
+struct zip;
+
+namespace wheelmill {
+
+// A wheel from a stranger, open for reading. Whatever is wrong with it is thrown as an Error with
+// the code "not-a-wheel".
+class WheelArchive {
+ public:
+  struct Member {
+    std::string name;
+    Bytes size = 0;
+    std::uint64_t index = 0;
+  };
+
+  // Refuses a zip bomb and unsafe member names before it inflates anything.
+  explicit WheelArchive(fs::path file);
+
+  // Files only, not folders.
+  const std::vector<Member>& members() const { return members_; }
+  // "NAME-VERSION.dist-info".
+  const std::string& dist_info() const { return dist_info_; }
+
+  void stream(const Member& member, const ChunkSink& sink) const;
+  // The text of METADATA, WHEEL or RECORD.
+  std::string dist_info_file(std::string_view name) const;
+
+ private:
+  void list_members();
+  void find_dist_info();
+  [[noreturn]] void refuse(std::string_view reason,
+                           const std::string& fix = "download or build it again") const;
+
+  fs::path file_;
+  std::unique_ptr<zip, void (*)(zip*)> zip_;
+  std::vector<Member> members_;
+  std::string dist_info_;
+};
+
+}  // namespace wheelmill
