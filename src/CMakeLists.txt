@@ -23,4 +23,8 @@ inline constexpr const char* kConfiguredVersion = "@PROJECT_VERSION@";
 ]] @ONLY)
 target_include_directories(plan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
+add_part(governor util)
+add_part(sandbox plan)
+add_part(cache util lib::zstd)
+add_part(compile cache governor sandbox)
 add_part(inspect plan lib::elf lib::zip)

@@ -30,7 +30,10 @@ class UsageError : public Error {
 // Throws an Error for errno, as in: cannot `action` `subject`: No such file or directory.
 [[noreturn]] void throw_errno(std::string_view action, std::string_view subject);
 
+// The exception itself if it is an Error, else an Error with its message.
+Error as_error(const std::exception& exception);
+
 // The message, with the fix on a line of its own.
-std::string describe(const std::exception& error);
+std::string describe(const std::exception& exception);
 
 }  // namespace wheelmill

@@ -12,6 +12,10 @@ std::string to_pretty_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string to_compact_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string_view json_problem(const Json::exception& error) {
   const std::string_view what = error.what();
   return trim(what.substr(what.find(']') + 1));

@@ -11,8 +11,9 @@ namespace wheelmill {
 
 using Json = nlohmann::ordered_json;
 
-// Indented, with a final newline. Invalid UTF-8, as in a compiler's output, is replaced.
-std::string to_pretty_text(const Json& json);
+// Both replace invalid UTF-8, which a compiler's output may hold.
+std::string to_pretty_text(const Json& json);  // Indented, with a final newline.
+std::string to_compact_text(const Json& json);
 
 // The library's message, without its "[json.exception.…]" prefix.
 std::string_view json_problem(const Json::exception& error);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "util/files.h"
+#include "util/text.h"
+#include "util/units.h"
+
+namespace wheelmill {
+
+struct CacheSize {
+  std::size_t entries = 0;
+  Bytes bytes = 0;
+};
+
+// The results of compile steps, by key. An entry is one file that appears whole or not at all, so
+// any number of processes and hosts can share the folder without locks.
+class StepCache {
+ public:
+  explicit StepCache(const fs::path& cache_dir);
+
+  // Writes the entry's files into `folder` and returns the step's log. A damaged entry is a miss.
+  std::optional<std::string> restore(const std::string& key, const Strings& files,
+                                     const fs::path& folder) const;
+  void store(const std::string& key, const Strings& files, const fs::path& folder,
+             const std::string& log) const;
+
+  CacheSize size() const;
+  // Removes the least recently used entries until the rest fit. Returns what was removed.
+  CacheSize prune(Bytes keep) const;
+
+ private:
+  fs::path entry_path(const std::string& key) const;
+
+  fs::path root_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,35 @@
+#include "compile/client.h"
+
+#include "compile/channel.h"
+#include "compile/death.h"
+#include "compile/messages.h"
+#include "util/error.h"
+
+namespace wheelmill {
+
+StepOutcome request_step(const fs::path& socket, const Step& step, const Paths& inputs,
+                         const Paths& outputs) {
+  const auto channel = Channel::connect(socket);
+  channel.send({{"step", step}});
+  for (const auto& input : inputs) channel.send_file(input);
+  auto outcome = channel.receive().at("outcome").get<StepOutcome>();
+  if (outcome.status != 0) return outcome;
+  for (const auto& output : outputs) channel.receive_file(output);
+  return outcome;
+}
+
+ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const Command& command) {
+  const auto channel = Channel::connect(socket);
+  channel.send({{"slot", job}});
+  ProcessResult result;
+  auto reply = channel.receive();
+  for (; reply.contains("start"); reply = channel.receive()) {
+    result = run(command);
+    channel.send(Attempt{result.ok(), was_killed(result.status, result.err), result.peak_memory});
+  }
+  const auto outcome = reply.at("outcome").get<StepOutcome>();
+  if (outcome.is_fatal) throw Error(outcome.log);
+  return result;
+}
+
+}  // namespace wheelmill

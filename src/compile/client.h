@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compile/step.h"
+#include "util/process.h"
+
+// The launcher's side of the two requests that CompileServer describes.
+namespace wheelmill {
+
+// `inputs` and `outputs` are the files here that stand for the step's own.
+StepOutcome request_step(const fs::path& socket, const Step& step, const Paths& inputs,
+                         const Paths& outputs);
+
+// Runs the command when the governor has room for it. Only one call may be under way, since the
+// governor takes all of this process's children for the job. Throws Error if it can never fit.
+ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const Command& command);
+
+}  // namespace wheelmill

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <csignal>
+#include <string_view>
+
+#include "util/text.h"
+
+namespace wheelmill {
+
+// gcc and nvcc outlive a child that is killed, so their messages count as much as their status.
+inline bool was_killed(int status, std::string_view log) {
+  return status == 128 + SIGKILL ||
+         (status != 0 && (contains(log, "Killed signal terminated program") ||
+                          contains(log, "died due to signal 9")));
+}
+
+inline bool has_crashed(int status, std::string_view log) {
+  return status == 128 + SIGSEGV || status == 128 + SIGABRT || status == 128 + SIGBUS ||
+         status == 128 + SIGILL || (status != 0 && contains(log, "internal compiler error"));
+}
+
+}  // namespace wheelmill

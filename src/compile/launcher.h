@@ -1,0 +1,11 @@
+#pragma once
+
+#include "util/text.h"
+
+namespace wheelmill {
+
+// The mode of the wheelmill program that stands in for a cell's compilers.
+// Takes: SESSION-FILE nvcc|c++ ARGUMENTS...
+int launcher_main(const Strings& arguments);
+
+}  // namespace wheelmill

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compile/path_map.h"
+#include "compile/step.h"
+
+namespace wheelmill {
+
+// A step, with the names that its inputs and outputs have in the scratch folder.
+struct DeviceStep {
+  Step step;
+  Strings scratch_inputs;
+  Strings scratch_outputs;
+};
+
+// What nvcc would do for one source file. Each stage needs only the stages before it.
+struct NvccListing {
+  std::vector<Strings> preprocess;  // Host compiler arguments; each writes a scratch file.
+  std::string module_id_file;       // To be written by us: nvcc's own id holds a pid and a path.
+  std::vector<DeviceStep> steps;    // cudafe++, cicc, ptxas and fatbinary, in a workable order.
+  Strings host_compile;             // Host compiler arguments.
+};
+
+struct NvccContext {
+  fs::path scratch;
+  fs::path host_compiler;
+  std::string canonical_source;
+  std::string subject;
+};
+
+// Reads the output of `nvcc --dryrun --keep --keep-dir SCRATCH`. Throws NotUnderstood.
+NvccListing parse_nvcc_listing(std::string_view text, const NvccContext& context);
+
+// Splits as /bin/sh would. Throws NotUnderstood for anything beyond quotes and known variables.
+Strings split_shell_words(std::string_view line, const Environment& variables);
+
+}  // namespace wheelmill

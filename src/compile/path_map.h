@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "util/descriptor.h"
+#include "util/text.h"
+
+namespace wheelmill {
+
+// Gives each folder of a build one name that is the same on every machine. The names are under
+// /proc/wheelmill, which cannot exist: ptxas would otherwise record the files' sizes and times.
+class PathMap {
+ public:
+  using Folders = std::map<std::string, fs::path>;  // "source" -> the real folder
+
+  explicit PathMap(Folders folders) : folders_(std::move(folders)) {}
+  PathMap with(const std::string& name, const fs::path& folder) const;
+
+  // For an absolute path. One outside all folders goes under /proc/wheelmill/host.
+  std::string canonical(std::string_view path) const;
+  // The path below its folder, for people: "csrc/kernel.cu".
+  std::string short_name(std::string_view path) const;
+  // Turns canonical paths in a compiler's messages back into real ones.
+  std::string restore(std::string_view text) const;
+  // Makes gcc expand __FILE__ to canonical paths.
+  Strings macro_prefix_flags() const;
+
+ private:
+  Folders folders_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,121 @@
+#include "compile/server.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <future>
+#include <list>
+
+#include "compile/channel.h"
+#include "compile/messages.h"
+#include "util/stop.h"
+
+namespace wheelmill {
+namespace {
+
+void require_plain_names(const Strings& names) {
+  for (const auto& name : names) {
+    if (name.empty() || name == "." || name == ".." ||
+        name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
+      throw Error(
+          fmt::format("a compile step named the file \"{}\", outside its own folder", name));
+    }
+  }
+}
+
+void serve_step(const Channel& channel, const Step& step, const StepOrigin& origin,
+                StepRunner& runner, const fs::path& scratch) {
+  require_plain_names(step.inputs);
+  require_plain_names(step.outputs);
+  const TempDir folder(scratch, "step");
+  for (const auto& input : step.inputs) channel.receive_file(folder.path() / input);
+  const auto outcome = runner.run(step, origin, folder.path());
+  channel.send({{"outcome", outcome}});
+  if (outcome.status != 0) return;
+  for (const auto& output : step.outputs) channel.send_file(folder.path() / output);
+}
+
+void serve_slot(const Channel& channel, const LocalJob& job, const StepOrigin& origin,
+                StepRunner& runner) {
+  Attempt attempt;
+  const auto run = runner.governor().run({origin.project, job.tool, job.subject},
+                                         [&](const Governor::Watch& watch) {
+                                           watch(channel.peer());
+                                           channel.send({{"start", true}});
+                                           return attempt = channel.receive().get<Attempt>();
+                                         });
+  runner.log().add(
+      {.wheel = origin.wheel,
+       .tool = job.tool,
+       .subject = job.subject,
+       .kind = job.why_uncacheable.empty() ? StepKind::kSupport : StepKind::kUncacheable,
+       .why_uncacheable = job.why_uncacheable,
+       .ok = attempt.ok,
+       .peak = run.peak,
+       .retries = run.retries},
+      run.start);
+  channel.send({{"outcome", StepOutcome{}}});
+}
+
+}  // namespace
+
+CompileServer::CompileServer(const fs::path& socket, fs::path scratch, StepOrigin origin,
+                             StepRunner& runner)
+    : scratch_(std::move(scratch)),
+      origin_(std::move(origin)),
+      runner_(runner),
+      listener_(listen_at(socket)),
+      acceptor_([this] { accept_connections(); }) {}
+
+CompileServer::~CompileServer() {
+  ::shutdown(listener_.get(), SHUT_RDWR);  // Makes accept() fail with EINVAL.
+  acceptor_.join();
+}
+
+std::optional<Error> CompileServer::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void CompileServer::accept_connections() {
+  using namespace std::chrono_literals;
+  std::list<std::future<void>> connections;  // Destroying one waits for it.
+  while (true) {
+    const int fd = ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+    if (fd < 0 && errno == EINVAL) return;
+    if (fd < 0) {  // Out of descriptors: the launcher stays queued until one is free.
+      std::this_thread::sleep_for(50ms);
+      continue;
+    }
+    connections.push_back(std::async(std::launch::async,
+                                     [this, fd] { serve(Channel(Descriptor(fd, "a launcher"))); }));
+    connections.remove_if([](const auto& connection) {
+      return connection.wait_for(0s) == std::future_status::ready;
+    });
+  }
+}
+
+void CompileServer::serve(const Channel& channel) {
+  try {
+    const auto request = channel.receive();
+    if (request.contains("step")) {
+      serve_step(channel, request["step"].get<Step>(), origin_, runner_, scratch_);
+    } else {
+      serve_slot(channel, request.at("slot").get<LocalJob>(), origin_, runner_);
+    }
+  } catch (const Disconnected&) {
+    spdlog::debug("{}: a launcher went away", origin_.wheel);
+  } catch (const Stopped&) {
+    spdlog::debug("{}: a step was stopped", origin_.wheel);
+  } catch (const std::exception& exception) {
+    const auto error = as_error(exception);
+    {
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = error;
+    }
+    channel.send({{"outcome", StepOutcome{1, error.what(), true}}});
+  }
+}
+
+}  // namespace wheelmill

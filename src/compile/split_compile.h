@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "compile/flags.h"
+#include "compile/nvcc_listing.h"
+#include "compile/session.h"
+#include "util/process.h"
+
+namespace wheelmill {
+
+// A process failed in the ordinary way, having printed its reasons.
+struct CompileFailed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Compiles one source file to one object as cacheable steps: it preprocesses here, in the cell,
+// and has the driver run the rest. Throws NotUnderstood, CompileFailed, or Error if it is fatal.
+class SplitCompile {
+ public:
+  SplitCompile(const Session& session, Arguments arguments);
+
+  void with_gcc();
+  void with_nvcc();
+
+  // The compilers' warnings, with real paths in them.
+  std::string log() const { return paths_.restore(log_); }
+
+ private:
+  void preprocess(Strings arguments, const fs::path& output);
+  void compile_for_host(const Arguments& arguments);
+  void run_device_steps(const NvccListing& listing);
+  void run_step(const Step& step, const Paths& inputs, const Paths& outputs);
+  std::string module_id() const;
+  void write_depfile() const;
+
+  const Session& session_;
+  const Arguments arguments_;
+  const fs::path cwd_ = fs::current_path();
+  const fs::path source_;
+  const TempDir scratch_;
+  const PathMap paths_;
+  const std::string subject_;
+
+  std::set<std::string> dependencies_;
+  std::mutex log_mutex_;
+  std::string log_;
+};
+
+}  // namespace wheelmill

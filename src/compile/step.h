@@ -1,0 +1,41 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "util/environment.h"
+#include "util/text.h"
+
+namespace wheelmill {
+
+// One process whose result depends on nothing but this description, the toolchain and the bytes
+// of its inputs. It runs in an empty folder, where its files have the names given here.
+struct Step {
+  std::string tool;
+  std::string subject;  // For people and for the history; not part of the key.
+  Strings argv;
+  Environment environment;
+  Strings inputs;
+  Strings outputs;
+};
+
+// A process that runs inside the cell, where it can read anything: throttled, but never cached.
+struct LocalJob {
+  std::string tool;
+  std::string subject;
+  std::string why_uncacheable;  // Set only for a compile.
+};
+
+struct StepOutcome {
+  int status = 0;
+  std::string log;
+  bool is_fatal = false;  // Running it another way would not help: out of memory, or a crash.
+};
+
+// Thrown where a command cannot be split into steps. It then runs whole, and uncached.
+struct NotUnderstood : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace wheelmill

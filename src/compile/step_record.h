@@ -1,0 +1,54 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "util/units.h"
+
+namespace wheelmill {
+
+enum class StepKind {
+  kRun,
+  kCached,
+  kUncacheable,  // A compile that ran whole.
+  kSupport,      // Preprocessing, a link or a probe, which `steps` in a report does not count.
+};
+
+struct StepRecord {
+  std::string wheel;
+  std::string tool;
+  std::string subject;
+  StepKind kind = StepKind::kRun;
+  std::string why_uncacheable;
+  bool ok = true;
+  Seconds start{};  // Since the run began.
+  Seconds end{};
+  Bytes peak = 0;
+  int retries = 0;
+};
+
+struct StepCounts {
+  int run = 0;
+  int cached = 0;
+  int uncacheable = 0;
+  int retried = 0;
+};
+
+// All steps of a run, as they finish. Thread-safe.
+class StepLog {
+ public:
+  // Fills in the record's times.
+  void add(StepRecord record, Clock::time_point start);
+
+  StepCounts counts() const;
+  std::vector<StepRecord> records() const;
+
+ private:
+  const Clock::time_point began_ = Clock::now();
+  mutable std::mutex mutex_;
+  std::vector<StepRecord> records_;
+  StepCounts counts_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,123 @@
+#include "compile/step_runner.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "compile/death.h"
+#include "util/error.h"
+#include "util/hash.h"
+
+namespace wheelmill {
+namespace {
+
+// Raise this when the same key could give other bytes than before.
+constexpr std::string_view kKeyVersion = "1";
+constexpr std::size_t kMaxLogSize = 1 << 20;
+
+Environment environment_for(const Step& step) {
+  // Compilers record their folder in debug information; gcc takes its name from PWD.
+  Environment environment{
+      {"PATH", "/usr/bin:/bin"}, {"LC_ALL", "C"}, {"PWD", "/proc/self/cwd"}, {"TMPDIR", "."}};
+  for (const auto& [name, value] : step.environment) environment[name] = value;
+  return environment;
+}
+
+}  // namespace
+
+// Makes a second cell that wants the same step wait for the first, and then find it cached.
+class StepRunner::Claim {
+ public:
+  Claim(StepRunner& runner, std::string key) : runner_(runner), key_(std::move(key)) {
+    std::unique_lock lock(runner_.mutex_);
+    runner_.released_.wait(lock, [&] { return runner_.claimed_keys_.insert(key_).second; });
+  }
+  Claim(const Claim&) = delete;
+  ~Claim() {
+    const std::lock_guard lock(runner_.mutex_);
+    runner_.claimed_keys_.erase(key_);
+    runner_.released_.notify_all();
+  }
+
+ private:
+  StepRunner& runner_;
+  const std::string key_;
+};
+
+std::string step_key(const Step& step, const StepToolchain& toolchain, const fs::path& folder) {
+  const auto placeless = [&](std::string text) {
+    for (const auto& root : toolchain.folders)
+      text = replace_all(text, root.native() + "/", std::string("\0", 1));
+    return text;
+  };
+  Sha256 hash;
+  hash.field(kKeyVersion).field(toolchain.digest);
+  Strings command;
+  for (const auto& word : step.argv) command.push_back(placeless(word));
+  Strings variables;
+  for (const auto& [name, value] : step.environment) append(variables, {name, placeless(value)});
+  hash.fields(command).fields(variables).fields(step.outputs).fields(step.inputs);
+  for (const auto& input : step.inputs) hash.field(sha256_of_file(folder / input));
+  return hash.hex();
+}
+
+StepOutcome StepRunner::run(const Step& step, const StepOrigin& origin, const fs::path& folder) {
+  const auto key = step_key(step, origin.toolchain, folder);
+  const Claim claim(*this, key);
+  const auto start = Clock::now();
+  if (auto log = cache_.restore(key, step.outputs, folder)) {
+    log_.add({origin.wheel, step.tool, step.subject, StepKind::kCached}, start);
+    return {.log = std::move(*log)};
+  }
+
+  auto outcome = execute(step, origin, folder);
+  if (outcome.status == 0) cache_.store(key, step.outputs, folder, outcome.log);
+  return outcome;
+}
+
+StepOutcome StepRunner::execute(const Step& step, const StepOrigin& origin,
+                                const fs::path& folder) {
+  // Through env: bubblewrap would replace PWD, and a tool's libraries must not reach the sandbox's
+  // program.
+  Strings argv{"/usr/bin/env"};
+  for (const auto& [name, value] : environment_for(step))
+    argv.push_back(fmt::format("{}={}", name, value));
+  append(argv, step.argv);
+  const auto command = sandbox_.wrap({argv, {}, folder},
+                                     {.readable = origin.toolchain.folders, .writable = {folder}});
+
+  StepOutcome outcome;
+  const auto keep_output = [&](std::string_view text) {
+    if (outcome.log.size() < kMaxLogSize) outcome.log += text;
+  };
+  const auto job =
+      governor_.run({origin.project, step.tool, step.subject}, [&](const Governor::Watch& watch) {
+        outcome = {};
+        const auto result =
+            wheelmill::run(command, {.nice = nice_, .on_start = watch, .on_output = keep_output});
+        outcome.status = result.status;
+        return Attempt{result.ok(), was_killed(result.status, outcome.log), result.peak_memory};
+      });
+
+  for (const auto& output : step.outputs) {
+    // Not a link either: we would follow it with our own rights.
+    if (outcome.status == 0 && !fs::is_regular_file(fs::symlink_status(folder / output))) {
+      outcome = {.status = 1, .log = fmt::format("{} did not write {}\n", step.tool, output)};
+    }
+  }
+  log_.add({.wheel = origin.wheel,
+            .tool = step.tool,
+            .subject = step.subject,
+            .ok = outcome.status == 0,
+            .peak = job.peak,
+            .retries = job.retries},
+           job.start);
+  if (has_crashed(outcome.status, outcome.log)) {
+    throw Error(fmt::format("{} crashed on {} with status {}\n{}", step.tool, step.subject,
+                            outcome.status, trim(outcome.log)),
+                "this is a bug in the compiler: try another CUDA version", "compiler-crash");
+  }
+  return outcome;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+#include "cache/step_cache.h"
+#include "compile/step.h"
+#include "compile/step_record.h"
+#include "governor/governor.h"
+#include "sandbox/sandbox.h"
+
+namespace wheelmill {
+
+// The toolchain, as a step sees it.
+struct StepToolchain {
+  std::string digest;
+  Paths folders;  // Where it lies. These stay out of keys, so that it may lie anywhere.
+};
+
+// Whom a step is for.
+struct StepOrigin {
+  std::string wheel;
+  std::string project;
+  StepToolchain toolchain;
+};
+
+// A step's key: the toolchain's digest, its command, and the bytes of its inputs in `folder`.
+std::string step_key(const Step& step, const StepToolchain& toolchain, const fs::path& folder);
+
+// Gets each step's result, from the cache or by running it. One serves all cells of a run.
+class StepRunner {
+ public:
+  StepRunner(const StepCache& cache, Governor& governor, const Sandbox& sandbox, StepLog& log,
+             int nice)
+      : cache_(cache), governor_(governor), sandbox_(sandbox), log_(log), nice_(nice) {}
+
+  // `folder` holds the inputs, and receives the outputs.
+  // Throws Error where the cell cannot go on: out of memory or disk, or a compiler's crash.
+  StepOutcome run(const Step& step, const StepOrigin& origin, const fs::path& folder);
+
+  Governor& governor() const { return governor_; }
+  StepLog& log() const { return log_; }
+
+ private:
+  class Claim;
+
+  StepOutcome execute(const Step& step, const StepOrigin& origin, const fs::path& folder);
+
+  const StepCache& cache_;
+  Governor& governor_;
+  const Sandbox& sandbox_;
+  StepLog& log_;
+  const int nice_;
+
+  std::mutex mutex_;
+  std::condition_variable released_;
+  std::set<std::string> claimed_keys_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,98 @@
+#include "governor/cgroup.h"
+
+#include <algorithm>
+
+#include "util/text.h"
+
+namespace wheelmill {
+namespace {
+
+Strings lines_of(const fs::path& file) { return split(try_read_file(file).value_or(""), "\n"); }
+
+// Empty for "max", for v1's -1 and near-2^63, and for a file that is not there.
+std::optional<std::int64_t> finite_value(const fs::path& file, std::size_t word = 0) {
+  constexpr std::int64_t kUnlimited = std::int64_t{1} << 60;
+  const auto words = split(try_read_file(file).value_or(""), " \n");
+  const auto value = word < words.size() ? parse_integer(words[word]) : std::nullopt;
+  return value >= 0 && value < kUnlimited ? value : std::nullopt;
+}
+
+bool lists(std::string_view list, const std::string& controller) {
+  return std::ranges::count(split(list, ","), controller) > 0;
+}
+
+// The path of our group in the v1 hierarchy of `controller`, or in the v2 one if that is empty.
+std::optional<fs::path> own_group(const fs::path& root, const std::string& controller) {
+  for (const auto& line : lines_of(root / "proc/self/cgroup")) {  // "4:cpu,cpuacct:/path"
+    const auto controllers = between(line, ":", ":");
+    if (controllers &&
+        (controller.empty() ? controllers->empty() : lists(*controllers, controller))) {
+      return line.substr(line.find(':') + controllers->size() + 2);
+    }
+  }
+  return std::nullopt;
+}
+
+// Our group's folder and its ancestors, in whichever hierarchies may hold `controller`.
+Paths group_folders(const fs::path& root, const std::string& controller) {
+  Paths folders;
+  for (const auto& line : lines_of(root / "proc/self/mountinfo")) {
+    const bool is_v2 = contains(line, " - cgroup2 ");
+    if (!is_v2 && !contains(line, " - cgroup ")) continue;
+    const auto fields = split(line, " ");  // id parent device ROOT MOUNT-POINT ... OPTIONS
+    if (fields.size() < 5 || (!is_v2 && !lists(fields.back(), controller))) continue;
+    const auto group = own_group(root, is_v2 ? "" : controller);
+    if (!group) continue;
+
+    auto folder = root / fs::path(fields[4]).relative_path();
+    folders.push_back(folder);
+    // A container sees only its own part of the tree, mounted at the top.
+    if (!is_inside(*group, fields[3])) continue;
+    for (const auto& part : group->lexically_relative(fields[3])) folders.push_back(folder /= part);
+  }
+  return folders;
+}
+
+Bytes page_cache(const fs::path& folder) {
+  const auto stat = "\n" + try_read_file(folder / "memory.stat").value_or("");
+  const std::string prefix = contains(stat, "\ntotal_inactive_file ") ? "\ntotal_" : "\n";
+  const auto field = [&](const char* name) {
+    return parse_integer(between(stat, prefix + name, "\n").value_or("")).value_or(0);
+  };
+  return field("inactive_file ") + field("active_file ");
+}
+
+}  // namespace
+
+std::optional<CgroupMemory> cgroup_memory(const fs::path& root) {
+  std::optional<CgroupMemory> tightest;
+  for (const auto& folder : group_folders(root, "memory")) {
+    // Past memory.high the kernel throttles so hard that a build is as good as dead.
+    for (const auto* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      const auto limit = finite_value(folder / file);
+      if (!limit) continue;
+      const auto used = finite_value(folder / "memory.current")
+                            .value_or(finite_value(folder / "memory.usage_in_bytes").value_or(0));
+      const auto free = std::clamp<Bytes>(*limit - used + page_cache(folder), 0, *limit);
+      const auto before = tightest.value_or(CgroupMemory{*limit, free});
+      tightest = {std::min(before.limit, *limit), std::min(before.free, free)};
+    }
+  }
+  return tightest;
+}
+
+std::optional<int> cgroup_cpus(const fs::path& root) {
+  std::optional<int> tightest;
+  for (const auto& folder : group_folders(root, "cpu")) {
+    const bool is_v2 = is_file(folder / "cpu.max");
+    const auto quota = finite_value(folder / (is_v2 ? "cpu.max" : "cpu.cfs_quota_us"));
+    const auto period =
+        is_v2 ? finite_value(folder / "cpu.max", 1) : finite_value(folder / "cpu.cfs_period_us");
+    if (!quota || !(period > 0)) continue;
+    const int cpus = static_cast<int>(std::max<std::int64_t>(1, *quota / *period));
+    tightest = std::min(cpus, tightest.value_or(cpus));
+  }
+  return tightest;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "util/files.h"
+#include "util/units.h"
+
+// Reads the limits of this process's cgroups and all their ancestors, v1 and v2, under `root`.
+namespace wheelmill {
+
+struct CgroupMemory {
+  Bytes limit = 0;
+  Bytes free = 0;  // Page cache counts as free.
+};
+
+std::optional<CgroupMemory> cgroup_memory(const fs::path& root);
+
+// The quota in whole CPUs, at least 1.
+std::optional<int> cgroup_cpus(const fs::path& root);
+
+}  // namespace wheelmill

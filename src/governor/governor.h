@@ -1,0 +1,93 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "governor/history.h"
+#include "governor/limits.h"
+#include "governor/policy.h"
+
+namespace wheelmill {
+
+// How one try at a job ended.
+struct Attempt {
+  bool ok = false;
+  bool killed = false;  // By SIGKILL, which nearly always means memory.
+  Bytes peak = 0;
+};
+
+struct JobRun {
+  Clock::time_point start;  // Of the last attempt.
+  Bytes peak = 0;
+  int retries = 0;
+};
+
+struct MemorySample {
+  Seconds time{};
+  Bytes resident = 0;
+};
+
+struct GovernorStatus {
+  int running = 0;
+  int waiting = 0;
+  Bytes resident = 0;  // Of this process and all that it has started.
+  Bytes peak = 0;
+};
+
+// Applies the policy to real processes.
+class Governor {
+ public:
+  // Names the process under which the job runs. To evict the job, its descendants are killed.
+  using Watch = std::function<void(pid_t)>;
+
+  Governor(Machine machine, Limits limits, fs::path history_file);
+  ~Governor();
+
+  // Calls `attempt` once there is room, and again each time that it is ended for memory.
+  // Throws Error "oom" if the job cannot fit even alone, and Stopped.
+  JobRun run(const JobName& job, const std::function<Attempt(const Watch&)>& attempt);
+
+  GovernorStatus status() const;
+  // The highest use in each interval; the intervals widen as a run goes on.
+  std::vector<MemorySample> memory_samples() const;
+
+ private:
+  struct Watched {
+    pid_t root = 0;
+    Bytes peak = 0;
+    bool evicted = false;
+    bool had_company = false;
+  };
+
+  void wait_for_turn(const Waiting& step);
+  Watched finish(StepId id);
+  void admit();
+  void sample();
+  void note_sample(Bytes resident);
+
+  const Machine machine_;
+  const Limits limits_;
+  const Clock::time_point started_ = Clock::now();
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  History history_;
+  Budget budget_;
+  StepId next_id_ = 0;
+  std::vector<Waiting> waiting_;
+  std::vector<Running> running_;
+  std::map<StepId, Watched> watched_;  // One for each of running_.
+  GovernorStatus status_;
+  std::vector<MemorySample> samples_;
+  Seconds sample_interval_{0.25};
+
+  std::jthread monitor_;
+};
+
+}  // namespace wheelmill

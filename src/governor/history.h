@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "util/descriptor.h"
+#include "util/units.h"
+
+namespace wheelmill {
+
+// Names a piece of work alike in every cell, whatever its exact input.
+struct JobName {
+  std::string project;
+  std::string tool;     // cicc, ptxas, c++, preprocess, link, ...
+  std::string subject;  // The source file, and the arch if there is one.
+};
+
+struct Cost {
+  Bytes peak = 0;
+  Seconds time{};
+};
+
+// What steps have cost before. Not thread-safe.
+class History {
+ public:
+  // A missing or damaged file is an empty history: it only ever makes a build faster.
+  explicit History(fs::path file);
+
+  // For work not seen before: the worst of that tool in that project, or else a guess.
+  Cost expect(const JobName& job) const;
+  void record(const JobName& job, const Cost& cost);
+  // Keeps what other runs have saved meanwhile.
+  void save() const;
+
+ private:
+  using CostsBySubject = std::map<std::string, Cost>;
+  using Costs =
+      std::map<std::pair<std::string, std::string>, CostsBySubject>;  // By project and tool.
+
+  static Costs load(const fs::path& file);
+
+  fs::path file_;
+  Costs costs_;
+  Costs recorded_;
+};
+
+}  // namespace wheelmill

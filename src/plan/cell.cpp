@@ -1,0 +1,13 @@
+#include "plan/cell.h"
+
+#include <fmt/format.h>
+
+namespace wheelmill {
+
+std::string Cell::id() const {
+  return fmt::format("{}-{}-torch{}-{}-{}-{}", recipe, cuda_label(variant.cuda),
+                     torch_label(variant.torch), python.abi_tag(), to_string(variant.abi),
+                     arch_label(variant.archs));
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "plan/python.h"
+#include "plan/variant.h"
+
+namespace wheelmill {
+
+// One point of the matrix.
+struct Cell {
+  std::string recipe;
+  Variant variant;
+  Python python;
+
+  // "attention-cu128-torch2.9-cp312-cxx11-sm80.sm90"
+  std::string id() const;
+
+  auto operator<=>(const Cell&) const = default;
+};
+
+}  // namespace wheelmill

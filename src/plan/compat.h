@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/abi.h"
+#include "plan/arch.h"
+#include "plan/python.h"
+#include "plan/version.h"
+#include "util/files.h"
+
+namespace wheelmill {
+
+struct CudaRelease {
+  ArchSet archs;
+  std::map<std::string, std::string> renamed_archs;
+  int newest_gcc = 0;
+  std::optional<int> managed_gcc;  // Unset where conda-forge has no such toolkit.
+  std::optional<Version> newest_glibc;
+  Version oldest_driver;
+
+  bool has(const Arch& arch) const;
+};
+
+struct TorchSeries {
+  Version newest;
+  std::vector<Python> pythons;
+  std::vector<Version> cudas;
+  Version pypi_cuda;
+  std::vector<Version> pre_cxx11_cudas;
+
+  Abi abi(const Version& cuda) const;
+};
+
+// Which CUDA releases and torch builds exist.
+struct Compat {
+  std::map<Version, CudaRelease> cuda;
+  std::map<Version, TorchSeries> torch;
+
+  const CudaRelease* find_cuda(const Version& version) const;
+  const TorchSeries* find_torch(const Version& version) const;
+};
+
+// The bundled matrix/compat.toml. Entries of `extensions` add to it, or replace its own.
+Compat load_compat(const Paths& extensions = {});
+
+}  // namespace wheelmill

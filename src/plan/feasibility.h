@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "plan/cell.h"
+#include "plan/compat.h"
+#include "plan/matrix.h"
+
+namespace wheelmill {
+
+// The torch of a host build. Its own files outrank the compatibility data.
+struct InstalledTorch {
+  Version version;
+  Version cuda;
+  Abi abi = Abi::kCxx11;
+  Python python;
+};
+
+// All that a plan knows of the world.
+struct PlanFacts {
+  Compat compat;
+  std::map<Version, Version> torch_pins;  // From the lock: 2.9 to 2.9.1.
+  std::optional<InstalledTorch> installed;
+};
+
+// Why a combination cannot exist.
+struct Obstacle {
+  Axis axis;  // The one to change.
+  std::string reason;
+  std::string fix;
+};
+
+std::optional<Obstacle> find_obstacle(const Cell& cell, const Recipe& recipe, TorchSource source,
+                                      const PlanFacts& facts);
+
+}  // namespace wheelmill

@@ -1,0 +1,163 @@
+#include "plan/matrix.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "plan/document.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr std::array kAllAxes{Axis::kCuda, Axis::kTorch, Axis::kPython, Axis::kAbi, Axis::kArch};
+
+Strings with_axis_keys(Strings keys) {
+  for (const auto axis : kAllAxes) keys.push_back(to_string(axis));
+  return keys;
+}
+
+ArchSet read_arch_set(const Value& value) {
+  std::vector<Arch> archs;
+  for (const auto& item : value.items())
+    std::ranges::copy(item.as(parse_archs), std::back_inserter(archs));
+  if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
+  return make_arch_set(archs);
+}
+
+// A flat list is one wheel's archs; a list of lists is an axis.
+std::vector<ArchSet> read_arch_axis(const Value& value) {
+  const auto items = value.items();
+  if (std::ranges::none_of(items, &Value::is_list)) return {read_arch_set(value)};
+  std::vector<ArchSet> sets;
+  for (const auto& item : items) sets.push_back(read_arch_set(item));
+  return sets;
+}
+
+Axes read_axes(const Value& table) {
+  Axes axes{.cuda = table.list_at("cuda", parse_cuda_version),
+            .torch = table.list_at("torch", parse_torch_version),
+            .python = table.list_at("python", parse_python),
+            .abi = table.list_at("abi", parse_abi)};
+  if (const auto* arch = table.find("arch")) axes.arch = read_arch_axis(*arch);
+  for (const auto axis : kAllAxes) {
+    const auto* value = table.find(to_string(axis));
+    if (value == nullptr) continue;
+    if (value->items().empty())
+      value->fail(value->key() + " is an empty list", "give it a value, or drop the line");
+    axes.places[axis] = value->place();
+  }
+  return axes;
+}
+
+Selector read_selector(const Value& table, const std::vector<Recipe>& recipes) {
+  table.allow_only(with_axis_keys({"recipe"}));
+  if (table.members().empty())
+    table.fail(fmt::format("this [[{}]] is empty", table.key()), "name an axis, or drop it");
+  Strings names;
+  for (const auto& recipe : recipes) names.push_back(replace_all(to_lower(recipe.name), "_", "-"));
+  Selector selector{.axes = read_axes(table)};
+  for (const auto& name : table.items_at("recipe"))
+    selector.recipes.push_back(recipes[name.one_of(names)].name);
+  return selector;
+}
+
+std::vector<Recipe> read_recipes(const Value& references, const fs::path& base) {
+  std::vector<Recipe> recipes;
+  for (const auto& reference : references.items()) {
+    const auto file = reference.as([&](const auto& name) { return find_recipe(name, base); });
+    for (auto& recipe : load_recipe_and_companions(file)) {
+      const auto twin = std::ranges::find(recipes, recipe.name, &Recipe::name);
+      if (twin == recipes.end()) {
+        recipes.push_back(std::move(recipe));
+      } else if (!fs::equivalent(twin->file, recipe.file)) {
+        reference.fail(fmt::format("{} and {} are both named {}", twin->file.string(),
+                                   recipe.file.string(), recipe.name),
+                       "rename one");
+      }
+    }
+  }
+  if (recipes.empty())
+    references.fail("recipe is an empty list", "name one, such as \"attention\"");
+  return recipes;
+}
+
+std::string parse_local_suffix(std::string_view text) {
+  Strings segments = split(to_lower(trim(text)), ".-_");
+  for (auto& segment : segments) {
+    if (segment.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") != std::string::npos) {
+      throw UsageError(fmt::format("\"{}\" cannot be part of a version", text),
+                       "use letters, digits and dots");
+    }
+    // Installers drop leading zeros, and would then see two different versions.
+    if (const auto number = parse_integer(segment)) segment = std::to_string(*number);
+  }
+  return join(segments, ".");
+}
+
+std::string parse_platform(std::string_view text) {
+  const auto lower = replace_all(to_lower(trim(text)), "-", "_");
+  std::string_view name = lower;
+  consume_suffix(name, "_x86_64");
+  std::string_view glibc_minor = name;
+  const bool fits_sysroot =
+      consume_prefix(glibc_minor, "manylinux_2_") && parse_integer(glibc_minor) >= 28;
+  if (name != "linux" && !fits_sysroot) {
+    throw UsageError(fmt::format("wheels cannot be built for the platform \"{}\"", text),
+                     R"(write "manylinux_2_28", a later manylinux, or "linux")");
+  }
+  return std::string(name);
+}
+
+Matrix read_matrix(const Value& root, const fs::path& file) {
+  root.require_format(1);
+  root.allow_only(
+      with_axis_keys({"format", "recipe", "include", "exclude", "compat", "torch-source", "naming",
+                      "platform", "build-number", "local-suffix"}));
+  Matrix matrix{.file = file,
+                .recipes = read_recipes(root.at("recipe"), file.parent_path()),
+                .axes = read_axes(root)};
+  for (const auto& table : root.items_at("include"))
+    matrix.includes.push_back(read_selector(table, matrix.recipes));
+  for (const auto& table : root.items_at("exclude"))
+    matrix.excludes.push_back(read_selector(table, matrix.recipes));
+  for (const auto& path : root.texts_at("compat"))
+    matrix.compat_files.push_back(file.parent_path() / path);
+  if (const auto* source = root.find("torch-source")) {
+    matrix.torch_source = static_cast<TorchSource>(source->one_of({"any", "pypi"}));
+  }
+  if (const auto* naming = root.find("naming"))
+    matrix.naming = static_cast<Naming>(naming->one_of({"wheelmill", "flash-attn"}));
+  if (const auto* platform = root.find("platform")) matrix.platform = platform->as(parse_platform);
+  if (const auto* number = root.find("build-number"))
+    matrix.build_number = std::to_string(number->integer());
+  if (const auto* suffix = root.find("local-suffix"))
+    matrix.local_suffix = suffix->as(parse_local_suffix);
+  return matrix;
+}
+
+}  // namespace
+
+std::string to_string(Axis axis) {
+  constexpr std::array kNames{"cuda", "torch", "python", "abi", "arch"};
+  return kNames.at(static_cast<std::size_t>(axis));
+}
+
+void Axes::override_with(const Axes& other) {
+  if (!other.cuda.empty()) cuda = other.cuda;
+  if (!other.torch.empty()) torch = other.torch;
+  if (!other.python.empty()) python = other.python;
+  if (!other.abi.empty()) abi = other.abi;
+  if (!other.arch.empty()) arch = other.arch;
+  for (const auto& [axis, place] : other.places) places[axis] = place;
+}
+
+Matrix load_target(const std::string& target) {
+  const auto file = find_recipe(target, {});
+  const auto root = Value::read(file);
+  const bool is_recipe = root.find("recipe") == nullptr &&
+                         (root.find("builder") != nullptr || root.find("source") != nullptr);
+  return is_recipe ? Matrix{.recipes = load_recipe_and_companions(file)} : read_matrix(root, file);
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,142 @@
+#include "plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "plan/expand.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+// The limited API does not cover free-threaded Pythons, so each gets a wheel of its own.
+PythonAbi effective_abi(const Recipe& recipe, const Python& python) {
+  const auto abi = recipe.python_abi();
+  return abi == PythonAbi::kAbi3 && python.free_threaded ? PythonAbi::kCpython : abi;
+}
+
+WheelName name_for(const Cell& cell, const Recipe& recipe, const Matrix& matrix, bool is_host) {
+  WheelName name{.distribution = normalize_distribution(recipe.distribution, '_'),
+                 .version = recipe.version,
+                 .local = recipe.local_version,
+                 .build = matrix.build_number,
+                 .python = "py3",
+                 .abi = "none",
+                 .platform = "any"};
+  if (!recipe.is_pure()) {
+    name.local = cell.variant.label(matrix.naming);
+    name.platform = (is_host ? "linux" : matrix.platform) + "_x86_64";
+  }
+  name.local = join(split(name.local + "." + matrix.local_suffix, "."), ".");
+
+  const auto abi = effective_abi(recipe, cell.python);
+  if (abi == PythonAbi::kAbi3) {
+    name.python = recipe.min_python.tag();
+    name.abi = "abi3";
+  } else if (abi == PythonAbi::kCpython) {
+    name.python = cell.python.tag();
+    name.abi = cell.python.abi_tag();
+  }
+  return name;
+}
+
+Python python_to_build_with(const Cell& cell, const Recipe& recipe, const PlanFacts& facts) {
+  if (facts.installed || effective_abi(recipe, cell.python) == PythonAbi::kCpython)
+    return cell.python;
+  // 3.12 is the one Python that every torch since 2.4 has, so their downloads are shared.
+  const Python preferred{std::max(12, recipe.min_python.minor)};
+  auto offered = facts.compat.find_torch(cell.variant.torch)->pythons;
+  std::ranges::sort(offered);
+  const auto first = std::ranges::lower_bound(offered, preferred);
+  return first != offered.end() ? *first : offered.back();
+}
+
+[[noreturn]] void throw_clash(const PlannedWheel& wheel, const Cell& cell,
+                              const std::string& prefix) {
+  const auto& first = wheel.cells.front();
+  const auto both = [&](const std::string& a, const std::string& b, const std::string& fix) {
+    return UsageError(
+        fmt::format("{}{} and {} would both be named {}", prefix, a, b, wheel.name.file()), fix);
+  };
+  if (first.recipe != cell.recipe)
+    throw both(first.recipe, cell.recipe, "keep one of these recipes");
+  if (first.variant.torch != cell.variant.torch) {
+    throw both("the wheels for torch " + first.variant.torch.str(),
+               "torch " + cell.variant.torch.str(),
+               "keep one: its wheel serves every patch release");
+  }
+  throw both(first.id(), cell.id(), "drop the naming line, or keep one of them");
+}
+
+// Leads with the combination that came closest: the one that failed on the latest axis.
+[[noreturn]] void throw_nothing_left(const Plan& plan, const std::string& prefix) {
+  if (plan.skipped.empty())
+    throw UsageError(prefix + "every combination is excluded", "drop an [[exclude]]");
+  const auto& closest = *std::ranges::max_element(
+      plan.skipped, {}, [](const auto& skip) { return skip.obstacle.axis; });
+  const auto others = plan.skipped.size() - 1;
+  throw UsageError(fmt::format("{}{}{}", closest.place.empty() ? prefix : closest.place + ": ",
+                               closest.obstacle.reason,
+                               others == 0 ? ""
+                                           : fmt::format(" (and {} cannot be built either)",
+                                                         count_of(others, "other combination"))),
+                   closest.obstacle.fix);
+}
+
+}  // namespace
+
+std::string PlannedWheel::id() const {
+  if (recipe->is_pure()) return recipe->name;
+  const auto& first = cells.front();
+  const auto tag = name.abi == "none" ? name.python : name.abi;
+  return replace_all(first.id(), fmt::format("-{}-", first.python.abi_tag()),
+                     fmt::format("-{}-", tag));
+}
+
+Plan make_plan(const Matrix& matrix, const PlanFacts& facts) {
+  const auto prefix = matrix.file ? matrix.file->string() + ": " : "";
+  std::map<std::string, std::shared_ptr<const Recipe>> recipes;
+  for (const auto& recipe : matrix.recipes) recipes[recipe.name] = std::make_shared<Recipe>(recipe);
+
+  Plan plan;
+  std::map<WheelName, std::size_t> index_by_name;
+  for (auto& block : expand(matrix, facts)) {
+    for (const auto& cell : block.cells) {
+      const auto& recipe = recipes.at(cell.recipe);
+      if (const auto obstacle = find_obstacle(cell, *recipe, matrix.torch_source, facts)) {
+        plan.skipped.push_back({cell, *obstacle, block.places[obstacle->axis]});
+        continue;
+      }
+      const auto name = name_for(cell, *recipe, matrix, facts.installed.has_value());
+      const auto [entry, is_new] = index_by_name.emplace(name, plan.wheels.size());
+      if (is_new) {
+        plan.wheels.push_back({recipe, {cell}, name, python_to_build_with(cell, *recipe, facts)});
+        continue;
+      }
+      auto& wheel = plan.wheels[entry->second];
+      if (wheel.recipe != recipe || (!recipe->is_pure() && wheel.variant() != cell.variant))
+        throw_clash(wheel, cell, prefix);
+      wheel.cells.push_back(cell);
+    }
+  }
+  if (plan.wheels.empty()) throw_nothing_left(plan, prefix);
+  return plan;
+}
+
+void keep_only(Plan& plan, const Strings& globs) {
+  const auto example = plan.wheels.front().cells.front().id();
+  const auto is_dropped = [&](const Cell& cell) {
+    return std::ranges::none_of(
+        globs, [id = cell.id()](const auto& glob) { return matches_glob(glob, id); });
+  };
+  for (auto& wheel : plan.wheels) std::erase_if(wheel.cells, is_dropped);
+  std::erase_if(plan.wheels, [](const auto& wheel) { return wheel.cells.empty(); });
+  std::erase_if(plan.skipped, [&](const auto& skip) { return is_dropped(skip.cell); });
+  if (plan.wheels.empty()) {
+    throw UsageError(fmt::format("--only {} matches no cell", join(globs, ", ")),
+                     fmt::format("match a whole id, such as {}; * stands for any text", example));
+  }
+}
+
+}  // namespace wheelmill

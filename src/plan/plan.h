@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plan/feasibility.h"
+#include "plan/wheel_name.h"
+
+namespace wheelmill {
+
+// A wheel, and the cells that share it.
+struct PlannedWheel {
+  std::shared_ptr<const Recipe> recipe;
+  std::vector<Cell> cells;
+  WheelName name;  // A host build has linux_x86_64 here, until it has earned its tag.
+  // The Python whose torch and headers it is built with. Where Pythons share the wheel, this is
+  // the same whichever of them were asked for, and so are the wheel's bytes.
+  Python python;
+
+  const Variant& variant() const { return cells.front().variant; }
+  // Names its log and its progress: a cell's id, with the wheel's Python tag.
+  std::string id() const;
+};
+
+struct SkippedCell {
+  Cell cell;
+  Obstacle obstacle;
+  std::string place;  // Where the obstacle's axis was set.
+};
+
+struct Plan {
+  std::vector<PlannedWheel> wheels;
+  std::vector<SkippedCell> skipped;
+};
+
+// Throws UsageError if an axis is missing, no cell is left, or two wheels would have one name.
+Plan make_plan(const Matrix& matrix, const PlanFacts& facts);
+
+// Keeps the cells whose id matches any of the globs. Throws UsageError if none does.
+void keep_only(Plan& plan, const Strings& globs);
+
+}  // namespace wheelmill

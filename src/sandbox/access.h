@@ -1,0 +1,19 @@
+#pragma once
+
+#include "util/files.h"
+
+namespace wheelmill {
+
+// What a sandboxed command may touch, besides the system's programs and libraries.
+// Paths keep their names inside; one that does not exist is ignored.
+struct Access {
+  Paths readable;
+  Paths writable;
+};
+
+// The system's programs and libraries. No home, no /tmp, and next to nothing of /etc.
+inline Paths system_paths() {
+  return {"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"};
+}
+
+}  // namespace wheelmill

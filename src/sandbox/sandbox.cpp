@@ -1,0 +1,71 @@
+#include "sandbox/sandbox.h"
+
+#include <spdlog/spdlog.h>
+
+#include "plan/data.h"
+#include "sandbox/supervisor.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+Strings bubblewrap_arguments(const Access& access, const fs::path& cwd) {
+  Strings arguments{"--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL",
+                    "--hostname",    "wheelmill",         "--proc",        "/proc",      "--dev",
+                    "/dev"};
+  for (const auto& path : system_paths()) {
+    if (fs::is_symlink(path) && path.parent_path() == "/") {
+      append(arguments, {"--symlink", fs::read_symlink(path), path});
+    } else {
+      append(arguments, {"--ro-bind-try", path, path});
+    }
+  }
+  for (const auto& path : access.readable) append(arguments, {"--ro-bind-try", path, path});
+  for (const auto& path : access.writable) append(arguments, {"--bind-try", path, path});
+  append(arguments, {"--remount-ro", "/", "--chdir", cwd.empty() ? "/" : cwd.string(), "--"});
+  return arguments;
+}
+
+}  // namespace
+
+std::string to_string(SandboxKind kind) {
+  switch (kind) {
+    case SandboxKind::kBubblewrap: return "bubblewrap";
+    case SandboxKind::kLandlock: return "landlock";
+    case SandboxKind::kNone: break;
+  }
+  return "none";
+}
+
+Sandbox Sandbox::choose(std::optional<SandboxKind> kind, const fs::path& driver) {
+  Strings problems;
+  for (const auto candidate :
+       kind ? std::vector{*kind} : std::vector{SandboxKind::kBubblewrap, SandboxKind::kLandlock}) {
+    const auto program = candidate == SandboxKind::kBubblewrap ? find_tool("bwrap") : driver;
+    std::string problem = "bwrap is not installed";
+    if (program) {
+      Sandbox sandbox(candidate, *program);
+      const auto trial = run(sandbox.wrap({{"/bin/sh", "-c", "true"}, {}, "/"}, {}));
+      if (trial.ok()) return sandbox;
+      problem = trim(trial.err);
+    }
+    problems.push_back(fmt::format("{}: {}", to_string(candidate), problem));
+    spdlog::debug("{}", problems.back());
+  }
+  throw Error("no sandbox works here (" + join(problems, "; ") + ")",
+              "allow user namespaces, use Linux 5.19 or later for Landlock, or pass --sandbox none "
+              "if you trust the sources",
+              "sandbox-unavailable");
+}
+
+Command Sandbox::wrap(Command command, const Access& access) const {
+  Strings argv{program_};
+  append(argv, kind_ == SandboxKind::kBubblewrap
+                   ? bubblewrap_arguments(access, command.cwd)
+                   : supervisor_arguments(kind_ == SandboxKind::kLandlock ? &access : nullptr));
+  append(argv, command.argv);
+  command.argv = std::move(argv);
+  return command;
+}
+
+}  // namespace wheelmill

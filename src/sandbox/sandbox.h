@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sandbox/access.h"
+#include "util/process.h"
+
+namespace wheelmill {
+
+enum class SandboxKind { kBubblewrap, kLandlock, kNone };
+
+std::string to_string(SandboxKind kind);
+
+// Confines commands: no network, and no files but those granted. Every kind, "none" included,
+// also sees to it that nothing a command starts outlives it.
+class Sandbox {
+ public:
+  // Tries each kind with a real run, since some systems allow a namespace and then deny its mounts.
+  // With no kind given, takes the first that works and never kNone.
+  // Throws Error "sandbox-unavailable". `driver` is the wheelmill program.
+  static Sandbox choose(std::optional<SandboxKind> kind, const fs::path& driver = own_executable());
+
+  SandboxKind kind() const { return kind_; }
+  Command wrap(Command command, const Access& access) const;
+
+ private:
+  Sandbox(SandboxKind kind, fs::path program) : kind_(kind), program_(std::move(program)) {}
+
+  SandboxKind kind_;
+  fs::path program_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "sandbox/access.h"
+#include "util/text.h"
+
+// A mode of the wheelmill program that stands in for bubblewrap: it runs one command, under
+// Landlock if asked, and ends all its descendants when the command ends or the driver dies.
+namespace wheelmill {
+
+inline constexpr std::string_view kSupervisorMode = "--as-supervisor";
+
+// The command follows these. With no `access`, it is not confined.
+Strings supervisor_arguments(const Access* access);
+
+// Takes the arguments after kSupervisorMode, and returns the command's status.
+int supervisor_main(const Strings& arguments);
+
+}  // namespace wheelmill
