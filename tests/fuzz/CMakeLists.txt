@@ -1,0 +1,5 @@
+foreach(reader elf fatbin wheel)
+  add_executable(fuzz_${reader} ${reader}_fuzzer.cpp)
+  target_link_libraries(fuzz_${reader} PRIVATE inspect)
+  target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()
