@@ -1,7 +1,6 @@
 // Holds the dist-info folder to the file name and to the members.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <set>
 
 #include "inspect/audit.h"
@@ -10,23 +9,6 @@
 
 namespace wheelmill {
 namespace {
-
-// Installers ignore letter case, separators, leading zeros and a release's trailing zeros.
-Strings comparable(std::string_view version) {
-  const auto lower = to_lower(version);
-  const auto plus = std::min(lower.find('+'), lower.size());
-  auto release = lower.substr(0, plus);
-  if (auto parsed = Version::parse(release)) {
-    while (parsed->numbers.size() > 1 && parsed->numbers.back() == 0) parsed->numbers.pop_back();
-    release = parsed->str();
-  }
-  Strings parts = {join(split(release, "-_"), "")};
-  for (const auto& segment : split(lower.substr(plus), "+-_.")) {
-    const auto number = parse_integer(segment);
-    parts.push_back(number ? std::to_string(*number) : segment);
-  }
-  return parts;
-}
 
 Findings check_identity(const WheelContents& wheel) {
   Findings findings;
@@ -44,7 +26,7 @@ Findings check_identity(const WheelContents& wheel) {
       {"METADATA", header_value(wheel.metadata, "Version")},
       {"the dist-info folder", std::string(folder.substr(folder.rfind('-') + 1))}};
   for (const auto& [place, version] : versions) {
-    if (comparable(version) == comparable(wheel.name.full_version())) continue;
+    if (same_version(version, wheel.name.full_version())) continue;
     findings.push_back(
         {.code = "version-mismatch",
          .message = fmt::format(R"(the file name has version "{}", but {} has "{}")",

@@ -29,7 +29,26 @@ std::string unquote(std::string_view field) {
   return quoted ? replace_all(field, "\"\"", "\"") : std::string(field);
 }
 
+// Installers ignore letter case, separators, leading zeros and a release's trailing zeros.
+Strings comparable(std::string_view version) {
+  const auto lower = to_lower(version);
+  const auto plus = std::min(lower.find('+'), lower.size());
+  auto release = lower.substr(0, plus);
+  if (auto parsed = Version::parse(release)) {
+    while (parsed->numbers.size() > 1 && parsed->numbers.back() == 0) parsed->numbers.pop_back();
+    release = parsed->str();
+  }
+  Strings parts = {join(split(release, "-_"), "")};
+  for (const auto& segment : split(lower.substr(plus), "+-_.")) {
+    const auto number = parse_integer(segment);
+    parts.push_back(number ? std::to_string(*number) : segment);
+  }
+  return parts;
+}
+
 }  // namespace
+
+bool same_version(std::string_view a, std::string_view b) { return comparable(a) == comparable(b); }
 
 Strings header_values(std::string_view text, std::string_view key) {
   const auto prefix = to_lower(key) + ":";

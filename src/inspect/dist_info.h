@@ -9,6 +9,9 @@
 
 namespace wheelmill {
 
+// As installers compare them.
+bool same_version(std::string_view a, std::string_view b);
+
 // The values of a header in METADATA or WHEEL.
 Strings header_values(std::string_view text, std::string_view key);
 // The first of them, or "".

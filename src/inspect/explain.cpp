@@ -93,7 +93,8 @@ std::optional<LogText::Match> first_match(const Rule& rule, const LogText& log,
     log.search(pattern, [&](LogText::Match match) {
       const bool fits = (!rule.alone || log.line(match.line) == pattern) &&
                         has_context(match.line) && is_of_kind(match.holes["symbol"], rule.symbol);
-      if (!fits || !taken.insert(match.line).second) return;
+      if (!fits || taken.contains(match.line)) return;
+      for (auto line = match.line; line <= match.last_line; ++line) taken.insert(line);
       if (!first || match.line < first->line) first = std::move(match);
     });
   }

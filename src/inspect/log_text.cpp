@@ -93,6 +93,7 @@ void LogText::search(std::string_view pattern, const std::function<void(Match)>&
     }
     if (hole + 1 < parts.size()) continue;
     if (hole < parts.size()) match.holes[parts[hole]] = word_at(at);
+    match.last_line = line_at(at - 1);
     visit(std::move(match));
   }
 }

@@ -15,6 +15,7 @@ class LogText {
  public:
   struct Match {
     std::size_t line = 0;  // Where it starts, from 0.
+    std::size_t last_line = 0;
     std::map<std::string, std::string> holes;
   };
 

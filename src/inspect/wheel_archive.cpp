@@ -29,6 +29,13 @@ bool escapes(const std::string& name) {
 
 }  // namespace
 
+Paths list_wheels(const fs::path& folder) {
+  auto files = list_folder(folder);
+  std::erase_if(files,
+                [](const auto& file) { return file.extension() != ".whl" || !is_file(file); });
+  return files;
+}
+
 WheelArchive::WheelArchive(fs::path file) : file_(std::move(file)), zip_(nullptr, zip_discard) {
   const auto head = first_bytes(file_);
   if (head.starts_with("version https://git-lfs")) {

@@ -13,6 +13,9 @@ struct zip;
 
 namespace wheelmill {
 
+// The *.whl files of a folder, sorted.
+Paths list_wheels(const fs::path& folder);
+
 // A wheel from a stranger, open for reading. Whatever is wrong with it is thrown as an Error with
 // the code "not-a-wheel".
 class WheelArchive {

@@ -1,0 +1,114 @@
+#include "inspect/doctor.h"
+
+#include <fmt/format.h>
+
+#include "inspect/dist_info.h"
+#include "inspect/platform.h"
+#include "plan/variant.h"
+
+namespace wheelmill {
+namespace {
+
+bool accepts(const Python& python, std::string_view python_tag, std::string_view abi_tag) {
+  if (abi_tag == python.abi_tag()) return python_tag == python.tag();
+  if (abi_tag == "none" && (python_tag == "py3" || python_tag == python.tag())) return true;
+  // What is left names the oldest Python that it works on.
+  const bool is_stable_abi = abi_tag == (python.free_threaded ? "abi3t" : "abi3");
+  if (!is_stable_abi && abi_tag != "none") return false;
+  if (!consume_prefix(python_tag, is_stable_abi ? "cp3" : "py3")) return false;
+  const auto oldest = parse_integer(python_tag);
+  return oldest && *oldest <= python.minor;
+}
+
+Findings check_python_tag(const WheelName& name, const Python& python) {
+  for (const auto& python_tag : split(name.python, ".")) {
+    for (const auto& abi_tag : split(name.abi, ".")) {
+      if (accepts(python, python_tag, abi_tag)) return {};
+    }
+  }
+  const bool lacks_abi3 = python.free_threaded && name.abi == "abi3";
+  return {{.code = "python-tag",
+           .message = fmt::format("the wheel is for {}-{}, and this is Python {}{}", name.python,
+                                  name.abi, python.str(), lacks_abi3 ? ", which has no abi3" : ""),
+           .fix = fmt::format("use a wheel tagged {}-{}", python.tag(), python.abi_tag())}};
+}
+
+Findings check_platform_tag(const WheelName& name, const Runtime& runtime) {
+  if (name.platform == "any") return {};
+  const auto tag = parse_platform_tag(name.platform);
+  const bool wants_musl = name.platform.starts_with("musllinux") && !tag.glibc;
+  if (tag.machine != runtime.machine || (runtime.glibc ? wants_musl : tag.glibc.has_value())) {
+    return {
+        {.code = "platform-tag",
+         .message = fmt::format("the wheel is for {}, and this is Linux on {} {} glibc",
+                                name.platform, runtime.machine, runtime.glibc ? "with" : "without"),
+         .fix = "use a wheel for this platform"}};
+  }
+  if (tag.glibc <= runtime.glibc) return {};
+  return {{.code = "glibc-too-old",
+           .message = fmt::format("the tag {} asks for glibc {}, and this system has {}",
+                                  name.platform, tag.glibc->str(), runtime.glibc->str()),
+           .fix = "use a wheel built for an older glibc"}};
+}
+
+// A wheel whose name is silent about torch may still pin it.
+NameClaims claims_of(const WheelContents& wheel) {
+  auto claims = wheel.claims;
+  if (!claims.torch)
+    claims.torch = Version::parse(pinned_torch_series(wheel.metadata).value_or(""));
+  return claims;
+}
+
+}  // namespace
+
+Findings Diagnosis::findings() const {
+  auto all = loading;
+  append(all, launching);
+  return all;
+}
+
+Findings check_tags(const WheelName& name, const Runtime& runtime) {
+  auto findings = check_python_tag(name, runtime.python);
+  append(findings, check_platform_tag(name, runtime));
+  return findings;
+}
+
+Findings check_claims(const NameClaims& claims, const Runtime& runtime) {
+  if (!runtime.torch) return {};
+  const auto& torch = *runtime.torch;
+  Findings findings;
+  // A label has dots where a development version has a plus.
+  const auto spelled = [](const Version& version) {
+    return replace_all(torch_label(version), ".", "");
+  };
+  if (claims.torch && spelled(*claims.torch) != spelled(torch.version)) {
+    findings.push_back(
+        {"torch-version-differs", Severity::kWarning,
+         fmt::format("the wheel was built for torch {}, and this is {}: a structure may differ "
+                     "even where every symbol matches",
+                     claims.torch->str(), torch.version.str()),
+         fmt::format("use a wheel built for torch {}", torch_label(torch.version))});
+  }
+  if (claims.cuda && torch.cuda && claims.cuda->major() != torch.cuda->major()) {
+    findings.push_back({"cuda-version-differs", Severity::kWarning,
+                        fmt::format("the wheel was built with CUDA {}, and this torch with {}",
+                                    claims.cuda->str(), torch.cuda->str()),
+                        fmt::format("use a wheel built for CUDA {}", torch.cuda->str())});
+  }
+  return findings;
+}
+
+Diagnosis diagnose_wheel(const fs::path& wheel, const Runtime& runtime) {
+  Diagnosis diagnosis;
+  const auto contents = read_wheel(wheel, diagnosis.loading);
+  if (!contents) return diagnosis;
+  diagnosis.loading = check_tags(contents->name, runtime);
+  append(diagnosis.loading,
+         check_linking(*contents, runtime, find_dependencies(*contents, runtime)));
+  append(diagnosis.loading, check_claims(claims_of(*contents), runtime));
+  diagnosis.launching = check_launching(*contents, runtime);
+  diagnosis.device_code = device_code_of(contents->binaries);
+  return diagnosis;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,101 @@
+#include "inspect/pick.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "inspect/doctor.h"
+#include "inspect/wheel_archive.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+struct Candidate {
+  fs::path file;
+  WheelName name;
+  NameClaims claims;
+  Diagnosis diagnosis;
+};
+
+void tighten(Findings& findings) {
+  for (auto& finding : findings) {
+    if (finding.code.ends_with("-version-differs")) finding.severity = Severity::kError;
+  }
+}
+
+// The name rules out most of a matrix, without a byte being read.
+Candidate examine(const fs::path& file, const WheelName& name, const Runtime& runtime) {
+  Candidate candidate{file, name, parse_name_claims(name.local)};
+  auto& findings = candidate.diagnosis.loading;
+  findings = check_tags(name, runtime);
+  append(findings, check_claims(candidate.claims, runtime));
+  tighten(findings);
+  if (!has_error(findings)) candidate.diagnosis = diagnose_wheel(file, runtime);
+  tighten(findings);
+  return candidate;
+}
+
+// Larger is better.
+auto merit(const Candidate& candidate, const Runtime& runtime) {
+  const auto& code = candidate.diagnosis.device_code;
+  const auto is_tuned_for = [&](const Arch& gpu) {
+    return std::ranges::any_of(code, [&](const auto& entry) {
+      return !entry.first.is_ptx() && entry.first.arch.same_gpu(gpu);
+    });
+  };
+  const auto version = Version::parse(candidate.name.version).value_or(Version());
+  const bool is_release = version.development.empty() || version.development.starts_with(".post");
+  const auto& torch = runtime.torch;
+  return std::tuple(
+      !has_error(candidate.diagnosis.findings()),
+      std::ranges::count(candidate.diagnosis.launching, "jit-only", &Finding::code) == 0,
+      version.numbers, is_release, version.development,
+      torch && candidate.claims.cuda == torch->cuda, torch && candidate.claims.abi == torch->abi,
+      std::ranges::count_if(runtime.gpus, is_tuned_for), parse_integer(candidate.name.build),
+      // The likeliest to run, should the GPU be unknown.
+      code.size());
+}
+
+Findings named_findings(const Candidate& candidate) {
+  auto findings = candidate.diagnosis.findings();
+  for (auto& finding : findings) {
+    finding.message = fmt::format("{}: {}", candidate.file.filename().string(), finding.message);
+  }
+  return findings;
+}
+
+}  // namespace
+
+Pick pick_wheels(const fs::path& folder, const Runtime& runtime) {
+  std::map<std::string, std::vector<Candidate>> distributions;
+  for (const auto& file : list_wheels(folder)) {
+    if (const auto name = WheelName::parse(file.filename().string())) {
+      distributions[normalize_distribution(name->distribution, '-')].push_back(
+          examine(file, *name, runtime));
+    }
+  }
+  if (distributions.empty()) {
+    throw UsageError(fmt::format("there is no wheel in {}", folder.string()),
+                     "name the folder that `wheelmill build` wrote, by default wheelhouse");
+  }
+
+  Pick pick;
+  for (const auto& [distribution, candidates] : distributions) {
+    const auto& best = *std::ranges::max_element(
+        candidates, {}, [&](const Candidate& candidate) { return merit(candidate, runtime); });
+    if (has_error(best.diagnosis.findings())) {
+      for (const auto& candidate : candidates) append(pick.findings, named_findings(candidate));
+    } else {
+      pick.wheels.push_back(best.file);
+      append(pick.findings, named_findings(best));
+    }
+  }
+  std::ranges::stable_partition(
+      pick.wheels, [](const fs::path& file) { return !file.string().ends_with("-any.whl"); });
+  return pick;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace wheelmill {
+
+// Safe between tags and inside quoted attributes.
+std::string escape_html(std::string_view text);
+
+// Percent-encodes all but unreserved characters and slashes.
+std::string encode_url_path(std::string_view path);
+
+}  // namespace wheelmill

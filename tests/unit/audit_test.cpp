@@ -1,0 +1,112 @@
+#include "inspect/audit.h"
+
+#include "findings.h"
+#include "inspect/dist_info.h"
+#include "inspect/platform.h"
+#include "inspect/symbols.h"
+#include "plan/variant.h"
+#include "support.h"
+
+namespace wheelmill {
+namespace {
+
+std::string label_findings(std::string_view archs, std::string_view machine_code,
+                           std::string_view ptx = "") {
+  ElfFile library;
+  for (const auto& arch : split(machine_code, " ")) library.device_code[{parse_arch(arch)}] = 1;
+  for (const auto& arch : split(ptx, " ")) library.device_code[{parse_arch(arch), {{9, 0}}}] = 1;
+  return summary(audit_label({.claims = parse_name_claims(archs), .binaries = {library}}));
+}
+
+std::string earned_with(const std::string& library, const std::set<std::string>& versions) {
+  return earned_platform_tag(ElfFiles{
+      {.machine = "x86_64", .needed = {library}, .needed_versions = {{library, versions}}}});
+}
+
+}  // namespace
+
+TEST_CASE("our labels read back as the variant that wrote them") {
+  for (const auto* torch : {"2.10.0", "2.2.0a0+81ea7a4"}) {
+    const Variant variant{parse_cuda_version("12.8"), parse_torch_version(torch), Abi::kPreCxx11,
+                          parse_archs("8.0 9.0a 12.0f+PTX")};
+    const auto claims = parse_name_claims(variant.label(Naming::kWheelmill) + ".small.cu11.sm70");
+    CHECK(claims.cuda == variant.cuda);
+    CHECK(claims.torch->series() == variant.torch.series());
+    CHECK(claims.abi == variant.abi);
+    CHECK(claims.archs == variant.archs);
+  }
+}
+
+TEST_CASE("other builders' labels are understood") {
+  const auto read = [](std::string_view label) {
+    const auto claims = parse_name_claims(label);
+    return claims.cuda.value_or(Version()).str() + " " + claims.torch.value_or(Version()).str();
+  };
+  CHECK(read("cu12torch2.9cxx11abiTRUE") == "12 2.9");
+  CHECK(read("pt210cu126") == "12.6 2.10");
+  CHECK(read("torch270cu128") == "12.8 2.7");
+  CHECK(read("torch2.4.1.cu118") == "11.8 2.4.1");
+  CHECK(read("cpu") == " ");
+  CHECK(read("g1234abc.d20260131") == " ");
+}
+
+TEST_CASE("a wheel holds exactly the archs of its label") {
+  const std::string contradiction = "error label-contradicts-binary";
+  CHECK(label_findings("sm80.sm90", "80 90").empty());
+  CHECK(label_findings("sm80.sm90", "80 90 90a").empty());
+  CHECK(label_findings("sm90", "90a").empty());
+  CHECK(label_findings("sm120ptx", "120", "120").empty());
+  CHECK(label_findings("sm90a", "90") == contradiction);
+  CHECK(label_findings("sm90", "80 90") == contradiction);
+  CHECK(label_findings("sm120ptx", "120") == contradiction);
+  CHECK(label_findings("sm120ptx", "", "120") == contradiction);
+  CHECK(label_findings("sm90", "90", "90") == "warning label-contradicts-binary");
+  CHECK(label_findings("sm90", "") == "error no-device-code");
+}
+
+TEST_CASE("the earned tag is the oldest that allows every symbol version") {
+  CHECK(earned_with("libc.so.6", {"GLIBC_2.4"}) == "manylinux_2_5_x86_64");
+  CHECK(earned_with("libc.so.6", {"GLIBC_2.4", "GLIBC_2.32"}) == "manylinux_2_34_x86_64");
+  CHECK(earned_with("libc.so.6", {"GLIBC_ABI_DT_RELR"}) == "manylinux_2_36_x86_64");
+  CHECK(earned_with("libc.so.6", {"GLIBC_PRIVATE"}) == "linux_x86_64");
+  CHECK(earned_with("libstdc++.so.6", {"GLIBCXX_3.4.24"}) == "manylinux_2_27_x86_64");
+  CHECK(earned_with("libstdc++.so.6", {"GLIBCXX_3.4.32"}) == "manylinux_2_39_x86_64");
+  CHECK(earned_with("libcudart.so.13", {"libcudart.so.13"}) == "manylinux_2_5_x86_64");
+  CHECK(earned_with("libfoo.so.1", {}) == "linux_x86_64");
+  CHECK(parse_platform_tag("manylinux_2_28_x86_64.manylinux2014_x86_64").glibc->str() == "2.17");
+}
+
+TEST_CASE("sizes that break uploads and links are reported") {
+  const auto warns_of_size = [](Bytes size) {
+    return contains(summary(audit_contents({.size = size})), "warning too-large");
+  };
+  CHECK(warns_of_size(2 * kGiB));
+  CHECK_FALSE(warns_of_size(2 * kGiB - 1));
+
+  DeviceCode code = {{{parse_arch("8.0")}, kGiB}};
+  CHECK(check_link_size("_C.so", code).empty());
+  code[{parse_arch("9.0a")}] = 1200 * kMiB;
+  const auto findings = check_link_size("_C.so", code);
+  REQUIRE(summary(findings) == "error fatbin-too-large");
+  CHECK_THAT(findings[0].message, ContainsSubstring("sm_80 1.0 GiB, sm_90a 1.2 GiB"));
+}
+
+TEST_CASE("dist-info files are read as installers read them") {
+  CHECK(same_version("1.0+CU12-05", "1.0.0+cu12.5"));
+  CHECK_FALSE(same_version("1.0+cu12", "1.0"));
+  CHECK(pinned_torch_series("requires-dist: Torch (==2.9.*)\r\n") == "2.9");
+  CHECK_FALSE(pinned_torch_series("Requires-Dist: torch==2.9.1; extra == 'test'\n"));
+  CHECK_FALSE(pinned_torch_series("Requires-Dist: torchao==0.9\n\nRequires-Dist: torch==2.9.1"));
+  CHECK(parse_record("\"a,\"\"b\",sha256=x,3\r\n").at("a,\"b").size == "3");
+}
+
+TEST_CASE("a symbol that would demangle to terabytes stays as it is") {
+  // Each argument is a pair of two of the one before.
+  std::string symbol = "_Z1f1pIiiE";
+  for (const char previous : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    symbol += fmt::format("S_IS{0}_S{0}_E", previous);
+  }
+  CHECK(demangle(symbol) == symbol);
+}
+
+}  // namespace wheelmill
