@@ -77,7 +77,7 @@ inline constexpr int kPaddedRows = 128;
 struct BackwardScratch {
   float* lse_log2 = nullptr;
   float* delta = nullptr;
-  float* dq = nullptr;          // `copies` accumulators, in the order of common/dq_accumulator.cuh
+  float* dq = nullptr;          // `copies` accumulators, in the order of common/gradients.cuh
   int* tile_counter = nullptr;  // for persistent blocks
   std::int64_t rows_per_head = 0;
   std::int64_t copy_stride = 0;

@@ -67,8 +67,8 @@ WHEELMILL_DEVICE void hide_scores(Accumulator<kRows, kColumns>& scores, int firs
 #pragma unroll
   for (int r = 0; r < kRows / 8; ++r) {
     const Range visible = visible_to(r);
-    const uint64_t bits = slots_before<kColumns>(visible.end - first_column) &
-                          ~slots_before<kColumns>(visible.begin - first_column);
+    const uint64_t bits = slots_before<kColumns>(visible.end - first_column) -
+                          slots_before<kColumns>(min(visible.begin, visible.end) - first_column);
     const uint32_t words[2] = {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)};
 #pragma unroll
     for (int c = 0; c < kColumns / 4; ++c) {
@@ -82,8 +82,8 @@ template <int kRows, int kColumns>
 WHEELMILL_DEVICE void apply_mask(Accumulator<kRows, kColumns>& scores, const Mask& mask,
                                  int first_query, int first_key) {
   if (!mask.cuts(first_query, kRows, first_key, kColumns)) return;
-  hide_scores(scores, first_key,
-              [&](int r) { return mask.keys_seen_by(first_query + row_of_slot(r)); });
+  const int query = unhoisted(first_query + row_of_slot(0));
+  hide_scores(scores, first_key, [&](int r) { return mask.keys_seen_by(query + 8 * r); });
 }
 
 }  // namespace wheelmill

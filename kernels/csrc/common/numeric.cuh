@@ -24,6 +24,12 @@ WHEELMILL_DEVICE int lane_index() { return threadIdx.x % 32; }
 // The shuffle tells the compiler that the value is the same across the warp.
 WHEELMILL_DEVICE int warp_index() { return __shfl_sync(kWholeWarp, threadIdx.x / 32, 0); }
 
+// Keeps what is computed from a value inside its loop, where hoisting it would cost registers.
+WHEELMILL_DEVICE int unhoisted(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 WHEELMILL_DEVICE float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;

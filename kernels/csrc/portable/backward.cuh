@@ -8,7 +8,7 @@
 // P and dS pass through shared memory, so each product is split among the warps as suits its shape.
 #pragma once
 
-#include "common/dq_accumulator.cuh"
+#include "common/gradients.cuh"
 #include "common/launch.cuh"
 #include "common/shared_tile.cuh"
 #include "portable/copy.cuh"
@@ -192,14 +192,8 @@ WHEELMILL_DEVICE void backward_key_tile(const Problem& p, const Gradients& g,
     }
   }
 
-  const auto store = [&](auto& sum, const Strided& tensor, float scale) {
-    const int key = first_key + dkv_part.row;
-    store_matrix<kType>(
-        sum, [&](int) { return scale; }, row_pointer(tensor, keys, kv_head, key) + dkv_part.column,
-        tensor.row_stride, keys.length - key, p.head_dim - dkv_part.column);
-  };
-  store(dk, g.dk, p.scale);
-  store(dv, g.dv, p.dropout.keep_scale);
+  store_key_gradients<kType>(p, g, keys, kv_head, first_key + dkv_part.row, dkv_part.column, dk,
+                             dv);
 }
 
 template <Dtype kType, int kDim, bool kGeneral, class C = BackwardConfig<kDim, kGeneral>>

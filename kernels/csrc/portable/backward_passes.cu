@@ -1,5 +1,5 @@
 // The memory-bound passes before and after either backward kernel.
-#include "common/dq_accumulator.cuh"
+#include "common/gradients.cuh"
 #include "common/launch.cuh"
 
 namespace wheelmill::portable {

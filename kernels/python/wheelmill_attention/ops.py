@@ -23,7 +23,7 @@ Window = Sequence[int] | Tensor
 Length = int | Tensor
 
 # Dropout is drawn with 16 bits, so a smaller probability drops nothing.
-_LEAST_DROPOUT = 2.0**-17
+LEAST_DROPOUT = 2.0**-17
 _PATHS = ("auto", "portable", "compact")
 
 
@@ -70,7 +70,7 @@ def scoring(
     rng_state: Tensor | None = None,
 ) -> Scoring:
     """Resolves flash-attn's options. Dropout with no `rng_state` draws a new one."""
-    if rng_state is None and dropout_p >= _LEAST_DROPOUT:
+    if rng_state is None and dropout_p >= LEAST_DROPOUT:
         # Drawn by torch, the state follows its seed, checkpointing, CUDA graphs and compiler.
         rng_state = torch.randint(2**62, (2,), device=q.device)
     left, right = window_size

@@ -1,7 +1,8 @@
-// The fp32 sums of dQ, to which every key tile adds.
+// How gradients leave a backward kernel.
 //
-// They are kept in register order: for each 16 rows, for each 8 columns, the 128 values of one
-// warp. Every access is then a run of 512 bytes, and 16 rows of a tile are one contiguous slab.
+// A block holds all of its dK and dV, but every key tile adds to dQ. Those fp32 sums are kept in
+// register order: for each 16 rows, for each 8 columns, the 128 values of one warp. Every access is
+// then a run of 512 bytes, and 16 rows of a tile are one contiguous slab.
 #pragma once
 
 #include "common/fragment.cuh"
@@ -51,6 +52,19 @@ WHEELMILL_DEVICE void add_dq(float* corner, const Accumulator<kRows, kColumns>& 
       add_dq_piece(corner + dq_offset(16 * m, 8 * n, kDim), dq.x[m][n]);
     }
   }
+}
+
+// Writes a warp's part of dK and dV, whose corner is at `key` and `column`.
+template <Dtype kType, class Sum>
+WHEELMILL_DEVICE void store_key_gradients(const Problem& p, const Gradients& g, Span keys,
+                                          int kv_head, int key, int column, Sum& dk, Sum& dv) {
+  const auto store = [&](Sum& sum, const Strided& tensor, float scale) {
+    store_matrix<kType>(
+        sum, [&](int) { return scale; }, row_pointer(tensor, keys, kv_head, key) + column,
+        tensor.row_stride, keys.length - key, p.head_dim - column);
+  };
+  store(dk, g.dk, p.scale);
+  store(dv, g.dv, p.dropout.keep_scale);
 }
 
 }  // namespace wheelmill

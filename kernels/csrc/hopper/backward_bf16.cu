@@ -1,0 +1,6 @@
+#include "hopper/backward.cuh"
+
+namespace wheelmill::hopper {
+template cudaError_t backward<Dtype::bf16>(const Problem&, const Gradients&, const BackwardScratch&,
+                                           const Gpu&);
+}

@@ -1,0 +1,144 @@
+// How the producer and the consumer warpgroups of a block hand buffers to each other.
+#pragma once
+
+#include "common/shared_tile.cuh"
+
+namespace wheelmill::hopper {
+
+inline constexpr int kGroupThreads = 128;
+inline constexpr int kGroupRows = 64;  // of every wgmma
+
+class Barrier {
+ public:
+  WHEELMILL_DEVICE void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals));
+  }
+
+  WHEELMILL_DEVICE void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
+  // Arrives, and holds the phase open until copies have delivered this many bytes.
+  WHEELMILL_DEVICE void arrive_expecting(uint32_t bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  WHEELMILL_DEVICE void wait(uint32_t parity) {
+    asm volatile(
+        "{ .reg .pred done;\n"
+        "  retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "  @!done bra retry; }" ::"r"(address()),
+        "r"(parity)
+        : "memory");
+  }
+
+  WHEELMILL_DEVICE uint32_t address() const { return shared_address(&state_); }
+
+ private:
+  uint64_t state_;
+};
+
+// The barriers of a ring of buffers. Each side counts the items that it has handled, and item n
+// lives in buffer n % kStages.
+template <unsigned kStages>
+class Ring {
+ public:
+  WHEELMILL_DEVICE void init(int consumer_warps) {
+    for (unsigned stage = 0; stage < kStages; ++stage) {
+      full_[stage].init(1);
+      empty_[stage].init(consumer_warps);
+    }
+  }
+
+  // For the producer: waits for the item's buffer to be free, and returns the barrier to fill.
+  WHEELMILL_DEVICE Barrier& claim(unsigned item) {
+    empty_[item % kStages].wait((item / kStages + 1) % 2);
+    return full_[item % kStages];
+  }
+
+  // For each consumer warp.
+  WHEELMILL_DEVICE void wait(unsigned item) { full_[item % kStages].wait(item / kStages % 2); }
+
+  WHEELMILL_DEVICE void release(unsigned item) {
+    __syncwarp();
+    if (lane_index() == 0) empty_[item % kStages].arrive();
+  }
+
+ private:
+  Barrier full_[kStages], empty_[kStages];
+};
+
+// The producer tells the consumers what to work on. A default Job says that nothing is left.
+template <class Job>
+class JobQueue {
+ public:
+  WHEELMILL_DEVICE void init(int consumer_warps) { ring_.init(consumer_warps); }
+
+  WHEELMILL_DEVICE void push(unsigned item, const Job& job) {
+    Barrier& full = ring_.claim(item);
+    jobs_[item % kStages] = job;
+    full.arrive();
+  }
+
+  // The job stays in shared memory until pop(), which spares the main loop its registers.
+  WHEELMILL_DEVICE const Job& front(unsigned item) {
+    ring_.wait(item);
+    return jobs_[item % kStages];
+  }
+
+  WHEELMILL_DEVICE void pop(unsigned item) { ring_.release(item); }
+
+ private:
+  static constexpr unsigned kStages = 2;
+  Ring<kStages> ring_;
+  Job jobs_[kStages];
+};
+
+// A persistent block's next place in the schedule: the first that no block has taken, or with no
+// counter the one a whole grid further on.
+WHEELMILL_DEVICE int next_index(int index, int* counter) {
+  return gridDim.x + (counter == nullptr ? index : atomicAdd(counter, 1));
+}
+
+// Lets the compiler keep a value that is the same across the warp in a uniform register.
+WHEELMILL_DEVICE int uniform(int value) { return __shfl_sync(kWholeWarp, value, 0); }
+
+// Named barriers. Number 0 belongs to __syncthreads().
+WHEELMILL_DEVICE void meet_at(int barrier, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+WHEELMILL_DEVICE void signal_at(int barrier, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+// Makes this thread's writes to shared memory visible to wgmma and to bulk copies.
+WHEELMILL_DEVICE void publish_shared_writes() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Warpgroup 0 hands most of its registers to the kGroups consumers, and one of its threads runs
+// produce(). The others run consume(index of the warp among the consumers).
+template <int kGroups, class Produce, class Consume>
+WHEELMILL_DEVICE void take_roles(Produce produce, Consume consume) {
+  static_assert(kGroups == 2 || kGroups == 3);
+  constexpr int kProducerRegisters = kGroups == 2 ? 24 : 32;
+  constexpr int kConsumerRegisters = kGroups == 2 ? 240 : 160;
+  const int warp = warp_index();
+  if (warp < 4) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
+    uint32_t elected = 0;
+    if (warp == 0) {
+      asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+                   : "=r"(elected));
+    }
+    if (elected != 0) produce();
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kConsumerRegisters));
+    consume(warp - 4);
+  }
+}
+
+}  // namespace wheelmill::hopper

@@ -1,0 +1,108 @@
+"""Transformers with attn_implementation="flash_attention_2", on a model shaped like Qwen3-0.6B."""
+
+import copy
+from contextlib import contextmanager
+
+import pytest
+import torch
+from attention_reference import needs_gpu
+from torch.profiler import ProfilerActivity, profile
+
+pytestmark = needs_gpu
+
+
+@pytest.fixture(scope="module")
+def models():
+    """One set of random weights: under our kernels, under SDPA, and under SDPA in float32."""
+    pytest.importorskip("flash_attn", reason="needs the flash-attn-compat wheel")
+    transformers = pytest.importorskip("transformers")
+    config = transformers.Qwen3Config(
+        vocab_size=151936,
+        hidden_size=1024,
+        intermediate_size=3072,
+        num_hidden_layers=28,
+        num_attention_heads=16,
+        num_key_value_heads=8,
+        head_dim=128,
+        tie_word_embeddings=True,
+    )
+
+    def build(implementation, dtype):
+        with torch.device("cuda"):
+            return transformers.AutoModelForCausalLM.from_config(
+                copy.deepcopy(config), attn_implementation=implementation, dtype=dtype
+            )
+
+    torch.manual_seed(0)
+    ours = build("flash_attention_2", torch.bfloat16)
+    plain, exact = build("sdpa", torch.bfloat16), build("sdpa", torch.float32)
+    for other in (plain, exact):
+        other.load_state_dict(ours.state_dict())
+    return ours, plain, exact
+
+
+@contextmanager
+def expect_kernels(*names):
+    """Transformers falls back to other kernels in silence, so ask the GPU what ran."""
+    with profile(activities=[ProfilerActivity.CUDA]) as trace:
+        yield
+        torch.cuda.synchronize()
+    ran = {event.name() for event in trace.profiler.kineto_results.events()}
+    for name in names:
+        assert any("wheelmill" in kernel and name in kernel for kernel in ran), f"no {name} ran"
+
+
+def logits_and_gradients(model, tokens, counted, **inputs):
+    model.zero_grad()
+    logits = model(tokens, use_cache=False, **inputs).logits[counted].float()
+    torch.nn.functional.cross_entropy(logits, tokens[counted]).backward()
+    return logits.detach(), torch.cat([p.grad.flatten().float() for p in model.parameters()])
+
+
+def assert_as_close_as_sdpa(ours, plain, exact):
+    error, plain_error = ((x.float() - exact).norm() / exact.norm() for x in (ours, plain))
+    assert error < 1.5 * plain_error < 0.2
+
+
+def left_padded(lengths):
+    longest = max(lengths)
+    tokens = torch.randint(1000, (len(lengths), longest), device="cuda")
+    mask = torch.tensor([[0] * (longest - n) + [1] * n for n in lengths], device="cuda")
+    return tokens, mask
+
+
+@pytest.mark.parametrize("batch", ["padded", "packed"])
+def test_logits_and_gradients_match_sdpa(models, batch):
+    lengths = [200, 37, 129]
+    if batch == "padded":
+        tokens, mask = left_padded(lengths)
+        inputs = {"attention_mask": mask}
+    else:
+        tokens, mask = left_padded([sum(lengths)])
+        inputs = {"position_ids": torch.cat([torch.arange(n) for n in lengths])[None].cuda()}
+    with expect_kernels("forward_kernel", "backward_kernel"):
+        ours = logits_and_gradients(models[0], tokens, mask.bool(), **inputs)
+    plain, exact = (logits_and_gradients(m, tokens, mask.bool(), **inputs) for m in models[1:])
+    for results in zip(ours, plain, exact, strict=True):
+        assert_as_close_as_sdpa(*results)
+
+
+@pytest.mark.parametrize("lengths", [[50], [50, 20]])
+@torch.no_grad()
+def test_generation_matches_sdpa(models, lengths):
+    steps = 6
+    tokens, mask = left_padded(lengths)
+    with expect_kernels("forward_kernel", "decode_kernel"):
+        result = models[0].generate(
+            tokens,
+            attention_mask=mask,
+            max_new_tokens=steps,
+            do_sample=False,
+            pad_token_id=0,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+    mask = torch.nn.functional.pad(mask, (0, steps - 1), value=1)
+    inputs = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
+    plain, exact = (m(result.sequences[:, :-1], **inputs).logits[:, -steps:] for m in models[1:])
+    assert_as_close_as_sdpa(torch.stack(result.logits, dim=1), plain, exact)
