@@ -12,8 +12,6 @@ std::string to_string(Severity severity) {
   return severity == Severity::kWarning ? "warning" : "note";
 }
 
-void append(Findings& to, const Findings& more) { to.insert(to.end(), more.begin(), more.end()); }
-
 bool has_error(const Findings& findings) {
   return std::ranges::count(findings, Severity::kError, &Finding::severity) > 0;
 }

@@ -21,7 +21,6 @@ using Findings = std::vector<Finding>;
 // "note", "warning" or "error".
 std::string to_string(Severity severity);
 
-void append(Findings& to, const Findings& more);
 bool has_error(const Findings& findings);
 
 // "error: MESSAGE [CODE]", with the fix on a line of its own and no final newline.

@@ -24,6 +24,7 @@ const std::string& Value::text() const {
                      text_),
          "put quotes around it");
   }
+  if (kind_ == Kind::kDate) fail(key_ + " holds a date or a time", "put quotes around it");
   if (kind_ != Kind::kText) {
     fail(fmt::format("{} holds a {} where one value belongs", key_, is_list() ? "list" : "table"),
          "give a single value in quotes");

@@ -17,7 +17,7 @@ namespace wheelmill {
 // All accessors throw UsageError.
 class Value {
  public:
-  enum class Kind { kText, kDecimal, kList, kTable };
+  enum class Kind { kText, kDecimal, kDate, kList, kTable };
 
   // JSON if the name ends in .json, else TOML.
   static Value read(const fs::path& file);

@@ -40,7 +40,7 @@ class ValueBuilder {
       value.kind_ = Value::Kind::kDecimal;
       value.text_ = fmt::format("{}", decimal->get());
     } else {
-      value.fail(fmt::format("{} holds a date or a time", key), "put quotes around it");
+      value.kind_ = Value::Kind::kDate;
     }
     return value;
   }

@@ -19,8 +19,7 @@ Strings with_axis_keys(Strings keys) {
 
 ArchSet read_arch_set(const Value& value) {
   std::vector<Arch> archs;
-  for (const auto& item : value.items())
-    std::ranges::copy(item.as(parse_archs), std::back_inserter(archs));
+  for (const auto& item : value.items()) append(archs, item.as(parse_archs));
   if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
   return make_arch_set(archs);
 }

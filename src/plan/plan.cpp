@@ -111,7 +111,11 @@ Plan make_plan(const Matrix& matrix, const PlanFacts& facts) {
       const auto name = name_for(cell, *recipe, matrix, facts.installed.has_value());
       const auto [entry, is_new] = index_by_name.emplace(name, plan.wheels.size());
       if (is_new) {
-        plan.wheels.push_back({recipe, {cell}, name, python_to_build_with(cell, *recipe, facts)});
+        plan.wheels.push_back({recipe,
+                               {cell},
+                               name,
+                               python_to_build_with(cell, *recipe, facts),
+                               facts.installed.has_value()});
         continue;
       }
       auto& wheel = plan.wheels[entry->second];

@@ -13,10 +13,12 @@ namespace wheelmill {
 struct PlannedWheel {
   std::shared_ptr<const Recipe> recipe;
   std::vector<Cell> cells;
-  WheelName name;  // A host build has linux_x86_64 here, until it has earned its tag.
+  WheelName name;
   // The Python whose torch and headers it is built with. Where Pythons share the wheel, this is
   // the same whichever of them were asked for, and so are the wheel's bytes.
   Python python;
+  // A host build is planned as linux_x86_64, and then takes the tag that its binaries earn.
+  bool earns_platform = false;
 
   const Variant& variant() const { return cells.front().variant; }
   // Names its log and its progress: a cell's id, with the wheel's Python tag.

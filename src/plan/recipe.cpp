@@ -71,8 +71,7 @@ SourceGroup read_group(const Value& table) {
   table.allow_only({"arch", "sources", "defines", "nvcc-flags"});
   table.at("sources");
   std::vector<Arch> archs;
-  for (const auto& item : table.at("arch").items())
-    std::ranges::copy(item.as(parse_archs), std::back_inserter(archs));
+  for (const auto& item : table.at("arch").items()) append(archs, item.as(parse_archs));
   return {.archs = make_arch_set(archs),
           .sources = shaped_list(table, "sources", kInnerPath),
           .defines = shaped_list(table, "defines", kLine),

@@ -28,7 +28,8 @@ FileLock::FileLock(const fs::path& path) {
     if (tries == kTriesBeforeNotice) {
       spdlog::info("waiting for {}, held by {}", path.string(), try_read_file(path).value_or("?"));
     }
-    throw_if_stopped();
+    // A run that is winding down still has its last changes to save.
+    if (tries > kTriesBeforeNotice) throw_if_stopped();
     std::this_thread::sleep_for(20ms);
   }
   utsname host{};

@@ -73,8 +73,6 @@ std::string join(const Strings& parts, std::string_view separator) {
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
-void append(Strings& to, const Strings& more) { to.insert(to.end(), more.begin(), more.end()); }
-
 Strings split(std::string_view text, std::string_view separators) {
   Strings pieces;
   while (!text.empty()) {

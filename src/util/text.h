@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace wheelmill {
@@ -15,7 +16,11 @@ std::string to_lower(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string join(const Strings& parts, std::string_view separator);
-void append(Strings& to, const Strings& more);
+
+template <class T>
+void append(std::vector<T>& to, const std::type_identity_t<std::vector<T>>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
 
 // Splits at any of the separator characters, dropping empty pieces.
 Strings split(std::string_view text, std::string_view separators);

@@ -1,0 +1,55 @@
+#include "build/failure.h"
+
+#include <algorithm>
+
+#include "inspect/explain.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr std::ptrdiff_t kLinesBefore = 3;
+constexpr std::ptrdiff_t kLinesAfter = 16;
+
+bool is_ninjas_own(const std::string& line) {
+  return line.starts_with("ninja: ") || line.starts_with("FAILED: ") ||
+         (line.starts_with('[') && contains(line.substr(0, line.find(' ')), "/"));
+}
+
+// The first error of the first command that failed, without the command line and the warnings.
+std::string first_error(std::string_view log) {
+  const auto lines = split(log, "\n");
+  auto begin =
+      std::ranges::find_if(lines, [](const auto& line) { return line.starts_with("FAILED: "); });
+  if (lines.end() - begin <= 2)
+    return join({lines.end() - std::min(std::ssize(lines), kLinesAfter), lines.end()}, "\n");
+
+  begin += 2;
+  const auto end = std::find_if(begin, lines.end(), is_ninjas_own);
+  auto error = std::find_if(begin, end, [](const auto& line) {
+    return contains(line, "error") || contains(line, "undefined reference");
+  });
+  if (error == end) error = begin;
+  return join(
+      {error - std::min(error - begin, kLinesBefore), error + std::min(end - error, kLinesAfter)},
+      "\n");
+}
+
+}  // namespace
+
+Finding diagnose_build_log(std::string_view log) {
+  const auto causes = explain_log(log);
+  auto finding = has_error(causes) ? causes.front()
+                                   : Finding{"compile-failed", Severity::kError,
+                                             "the compiler stopped with an error"};
+  finding.message = finding.message.substr(0, finding.message.find('\n')) + "\n" + first_error(log);
+  return finding;
+}
+
+Finding to_finding(const std::exception& exception) {
+  const auto error = as_error(exception);
+  return {error.code().empty() ? "build-failed" : error.code(), Severity::kError, error.what(),
+          error.fix()};
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "util/file_lock.h"
+#include "util/files.h"
+
+namespace wheelmill {
+
+// Each is the flag's value, else its variable's, else the default; always absolute.
+fs::path cache_dir(const std::optional<fs::path>& flag);
+fs::path store_dir(const std::optional<fs::path>& flag);
+fs::path work_dir(const std::optional<fs::path>& flag);
+
+// One run's scratch space. Making it clears away that of runs that were killed.
+class RunFolder {
+ public:
+  explicit RunFolder(const fs::path& work_dir);
+  const fs::path& path() const { return folder_.path(); }
+
+ private:
+  TempDir folder_;
+  FileLock in_use_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "toolchain/host_python.h"
+#include "util/text.h"
+
+namespace wheelmill {
+
+// Installs the wheels and whatever else they require. torch is left exactly as it is.
+void install_wheels(const Paths& wheels, const HostPython& python, bool offline);
+
+// Imports torch, then each module. Throws an Error that says why one does not load.
+void try_imports(const Strings& modules, const HostPython& python);
+
+}  // namespace wheelmill

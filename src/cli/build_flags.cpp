@@ -1,0 +1,120 @@
+#include "cli/build_flags.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/progress_display.h"
+#include "util/error.h"
+#include "util/stop.h"
+
+namespace wheelmill {
+namespace {
+
+template <class Value>
+void declare_axis(const Flags& flags, Axes& axes, Axis axis, std::vector<Value>& values,
+                  Value (*parse)(std::string_view), const std::string& help) {
+  const auto name = "--" + to_string(axis);
+  flags.option(name + " LIST", help, [&axes, &values, axis, parse, name](const std::string& text) {
+    // Commas join archs into one wheel; on the other axes they separate values.
+    const auto items = axis == Axis::kArch ? Strings() : split(text, ",; ");
+    for (const auto& item : items.empty() ? Strings{text} : items) values.push_back(parse(item));
+    axes.places[axis] = name;
+  });
+}
+
+std::size_t count_in(const RunReport& report, WheelState state) {
+  return static_cast<std::size_t>(std::ranges::count(report.wheels, state, &WheelResult::state));
+}
+
+}  // namespace
+
+void declare_project_flags(const Flags& flags, ProjectRequest& request) {
+  const auto what = flags.group("What to build");
+  auto& axes = request.axes;
+  declare_axis(what, axes, Axis::kCuda, axes.cuda, parse_cuda_version, "CUDA versions: 12.8,13.0");
+  declare_axis(what, axes, Axis::kTorch, axes.torch, parse_torch_version,
+               "torch versions: 2.9,2.11.0");
+  declare_axis(what, axes, Axis::kPython, axes.python, parse_python, "Python versions: 3.12,3.13t");
+  declare_axis(what, axes, Axis::kAbi, axes.abi, parse_abi, "C++ ABIs: cxx11,pre-cxx11");
+  declare_axis(what, axes, Axis::kArch, axes.arch, parse_archs,
+               "The GPU archs of one wheel: 8.0,9.0. Repeat it for more wheels");
+  what.option("--only GLOB", "Keep only the cells whose id matches",
+              [&](const std::string& glob) { request.only.push_back(glob); });
+
+  const auto with = flags.group("What to build with");
+  with.option("--toolchain KIND", "auto, host or managed", [&](const std::string& text) {
+    request.toolchain =
+        static_cast<ToolchainChoice>(choose_from(text, {"auto", "host", "managed"}));
+  });
+  with.option("--env PATH", request.env,
+              "An interpreter or a prefix, in place of the Python on PATH");
+  with.option("--cuda-home DIR", request.cuda_home, "The toolkit for a host build");
+  with.option("--lock FILE", request.lock_file,
+              "The lock, in place of NAME.lock.json beside the matrix");
+  with.flag("--locked", request.locked, "Fail if the lock is missing or stale");
+  with.flag("--offline", request.offline, "Download nothing");
+  with.option("--store-dir DIR", request.store_dir, "Where downloads and toolchains are kept");
+}
+
+void declare_build_flags(const Flags& flags, BuildOptions& options) {
+  const auto how = flags.group("How to build");
+  how.option("--memory SIZE", "Use at most this much memory: 48G",
+             [&](const std::string& text) { options.limits.memory = parse_bytes(text); });
+  how.option("-j,--jobs N", "Run at most this many steps at once",
+             [&](const std::string& text) { options.limits.jobs = whole_number(text, 1, 4096); });
+  how.option("--nice N", "The compilers' niceness (default 10)",
+             [&](const std::string& text) { options.nice = whole_number(text, 0, 19); });
+  how.option("--sandbox KIND", "auto, bubblewrap, landlock or none", [&](const std::string& text) {
+    const auto choice = choose_from(text, {"auto", "bubblewrap", "landlock", "none"});
+    options.sandbox =
+        choice == 0 ? std::nullopt : std::optional(static_cast<SandboxKind>(choice - 1));
+  });
+  how.flag("--fail-fast", options.fail_fast, "Stop at the first wheel that fails");
+  how.option("--deadline TIME", "Stop after this long, to go on later: 5h",
+             [](const std::string& text) { stop_after(parse_duration(text)); });
+  how.option("--cache-dir DIR", options.cache_dir, "Where compiled steps are kept");
+  how.option("--cache-max SIZE", "Shrink the cache to this size afterwards",
+             [&](const std::string& text) { options.cache_max = parse_bytes(text); });
+  how.option("--work-dir DIR", options.work_dir, "Scratch space");
+}
+
+void declare_out_flag(const Flags& flags, BuildOptions& options) {
+  flags.option("--out DIR", "The output folder (default wheelhouse)",
+               [&](const std::string& text) { options.out = text; });
+}
+
+RunReport build_and_summarize(Project& project, const BuildOptions& options) {
+  auto report = build_project(project, options, show_progress);
+  Strings tally;
+  for (const auto state :
+       {WheelState::kBuilt, WheelState::kCached, WheelState::kFailed, WheelState::kPending}) {
+    if (const auto count = count_in(report, state))
+      tally.push_back(fmt::format("{} {}", count, to_string(state)));
+  }
+  const auto& steps = report.counts;
+  if (report.steps.empty()) {
+    spdlog::info("wheels: {}", join(tally, ", "));
+  } else {
+    spdlog::info("wheels: {}; steps: {} run, {} cached, {} uncacheable; peak memory {}; {}",
+                 join(tally, ", "), steps.run, steps.cached, steps.uncacheable,
+                 format_bytes(report.peak_memory), format_duration(report.time));
+  }
+  return report;
+}
+
+int exit_status_of(const RunReport& report) {
+  const auto reason = stop_reason();
+  if (count_in(report, WheelState::kPending) == 0 || reason == StopReason::kFailure) {
+    return count_in(report, WheelState::kFailed) == 0 ? 0 : kExitFailed;
+  }
+  // Otherwise a scheduler that requeues on 75 would go round for ever.
+  if (reason == StopReason::kDeadline && report.counts.run == 0 &&
+      count_in(report, WheelState::kBuilt) == 0) {
+    throw Error("the deadline passed before any step had finished", "allow more time");
+  }
+  throw Stopped();
+}
+
+}  // namespace wheelmill

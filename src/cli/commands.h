@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cli/flags.h"
+
+namespace wheelmill {
+
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitResumable = 75;
+inline constexpr int kExitInterrupted = 130;
+
+// One file each.
+Action declare_plan(const Flags& flags);
+Action declare_lock(const Flags& flags);
+Action declare_fetch(const Flags& flags);
+Action declare_build(const Flags& flags);
+Action declare_install(const Flags& flags);
+Action declare_verify(const Flags& flags);
+Action declare_cache(const Flags& flags);
+Action declare_recipes(const Flags& flags);
+
+}  // namespace wheelmill

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "util/text.h"
+
+// Standard error: log lines, and on a terminal a live area that stays below them.
+namespace wheelmill {
+
+void log_to_console();
+
+bool console_is_terminal();
+// Replaces the live area. Lines are cut to the terminal's width.
+void show_live(const Strings& lines);
+
+}  // namespace wheelmill

@@ -1,0 +1,26 @@
+#include <spdlog/spdlog.h>
+
+#include "build/folders.h"
+#include "cli/build_flags.h"
+#include "cli/commands.h"
+
+namespace wheelmill {
+
+Action declare_fetch(const Flags& flags) {
+  const auto request = std::make_shared<ProjectRequest>();
+  flags.required("TARGET", request->target, kTargetHelp);
+  declare_project_flags(flags, *request);
+
+  return [request] {
+    Project project(*request);
+    if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
+    for (const auto& wheel : project.plan().wheels) {
+      if (!wheel.recipe->is_pure()) project.toolchain(wheel);
+    }
+    spdlog::info("{} has all that is needed for {}", store_dir(request->store_dir).string(),
+                 count_of(project.plan().wheels.size(), "wheel"));
+    return 0;
+  };
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/files.h"
+#include "util/text.h"
+
+namespace CLI {
+class App;
+}
+
+namespace wheelmill {
+
+// What a command declares its arguments with. It hides CLI11, which is slow to compile.
+class Flags {
+ public:
+  using Setter = std::function<void(const std::string&)>;
+
+  explicit Flags(CLI::App& app) : app_(app) {}
+  // Declares what follows under a heading in --help.
+  Flags group(const std::string& heading) const;
+
+  void required(const std::string& name, std::string& value, const std::string& help) const;
+  void required(const std::string& name, Strings& values, const std::string& help) const;
+  void optional(const std::string& name, std::optional<std::string>& value,
+                const std::string& help) const;
+  void flag(const std::string& name, bool& value, const std::string& help) const;
+
+  // `usage` is the name and the kind of value: "--memory SIZE". `set` is called for each use of
+  // the option; a UsageError from it gets the option's name in front.
+  void option(const std::string& usage, const std::string& help, const Setter& set) const;
+  // Its value may be left out, and `set` then gets "".
+  void option_with_default(const std::string& usage, const std::string& help,
+                           const Setter& set) const;
+
+  template <class Text>
+  void option(const std::string& usage, std::optional<Text>& value, const std::string& help) const {
+    option(usage, help, [&value](const std::string& text) { value = text; });
+  }
+
+ private:
+  CLI::App& app_;
+  std::string heading_ = "Options";
+};
+
+// Returns the exit status.
+using Action = std::function<int()>;
+
+struct Subcommand {
+  const char* name;
+  const char* summary;
+  const char* example;
+  Action (*declare)(const Flags&);
+};
+
+// Parses the command line and runs the command that it names. Throws UsageError.
+int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv);
+
+// For an option's value. Throws UsageError.
+std::size_t choose_from(const std::string& text, const Strings& choices);
+int whole_number(const std::string& text, int lowest, int highest);
+
+}  // namespace wheelmill

@@ -1,0 +1,59 @@
+#include <spdlog/spdlog.h>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "compile/launcher.h"
+#include "compile/session.h"
+#include "sandbox/supervisor.h"
+#include "util/error.h"
+#include "util/stop.h"
+
+namespace wheelmill {
+namespace {
+
+const std::vector<Subcommand> kCommands = {
+    {"plan", "List the cells, their wheels, and what is skipped", "matrix/release.toml",
+     declare_plan},
+    {"lock", "Pin every toolchain package and torch wheel by sha256", "matrix.toml --upgrade torch",
+     declare_lock},
+    {"fetch", "Download all that a build needs, for use with --offline",
+     "matrix.toml --store-dir /shared/store", declare_fetch},
+    {"build", "Build the wheels", "attention --torch 2.11 --python 3.12 --arch a100,h100",
+     declare_build},
+    {"install", "Build a wheel for an environment, install it and try it",
+     "flash-attn-compat --arch h100", declare_install},
+    {"verify", "Check an output folder against its manifest", "wheelhouse --rebuild matrix.toml",
+     declare_verify},
+    {"cache", "Show the size of the step cache, or shrink it", "prune --cache-max 10G",
+     declare_cache},
+    {"recipes", "List the bundled recipes", "--json", declare_recipes},
+};
+
+int run_program(int argc, char** argv) {
+  if (argc > 1 && argv[1] == kLauncherMode) return launcher_main(Strings(argv + 2, argv + argc));
+  if (argc > 1 && argv[1] == kSupervisorMode)
+    return supervisor_main(Strings(argv + 2, argv + argc));
+  stop_on_signals();
+  return dispatch(kCommands, argc, argv);
+}
+
+}  // namespace
+}  // namespace wheelmill
+
+int main(int argc, char** argv) {
+  using namespace wheelmill;
+  log_to_console();
+  try {
+    return run_program(argc, argv);
+  } catch (const Stopped&) {
+    spdlog::info("stopped; the same command goes on from here");
+    return stop_reason() == StopReason::kInterrupt ? kExitInterrupted : kExitResumable;
+  } catch (const std::exception& exception) {
+    const auto error = as_error(exception);
+    std::string message = error.what();
+    if (!error.code().empty())
+      message.insert(std::min(message.find('\n'), message.size()), " [" + error.code() + "]");
+    spdlog::error("{}", describe(Error(message, error.fix())));
+    return dynamic_cast<const UsageError*>(&exception) != nullptr ? kExitBadInput : kExitFailed;
+  }
+}

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "build/progress.h"
+
+namespace wheelmill {
+
+// Shows the progress until the result is destroyed: live on a terminal, and else as a plain line
+// now and then.
+std::shared_ptr<void> show_progress(const Progress& progress);
+
+}  // namespace wheelmill

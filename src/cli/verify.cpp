@@ -1,0 +1,57 @@
+#include "publish/verify.h"
+
+#include <fmt/format.h>
+
+#include "build/folders.h"
+#include "cli/build_flags.h"
+#include "cli/commands.h"
+#include "cli/findings.h"
+
+namespace wheelmill {
+namespace {
+
+struct VerifyOptions {
+  std::string folder;
+  std::optional<std::string> rebuild;
+  ProjectRequest request;
+  BuildOptions build;
+  bool json = false;
+};
+
+Findings rebuild_and_compare(VerifyOptions options) {
+  const RunFolder scratch(work_dir(options.build.work_dir));
+  options.request.target = *options.rebuild;
+  options.request.locked = true;  // New pins would make it another build.
+  options.build.out = scratch.path() / "out";
+  options.build.cache_dir = scratch.path() / "cache";
+  Project project(options.request);
+  const auto report = build_and_summarize(project, options.build);
+
+  auto findings = compare_with_rebuild(options.folder, options.build.out);
+  if (exit_status_of(report) != 0)
+    findings.push_back(
+        {"build-failed", Severity::kError, "the rebuild failed", "see its errors above"});
+  return findings;
+}
+
+}  // namespace
+
+Action declare_verify(const Flags& flags) {
+  const auto options = std::make_shared<VerifyOptions>();
+  flags.required("DIR", options->folder, "The output folder of a build");
+  flags.option("--rebuild TARGET", options->rebuild,
+               "Also build this again with no cache, and compare the bytes");
+  flags.flag("--json", options->json, "Print JSON");
+  declare_project_flags(flags, options->request);
+  declare_build_flags(flags, options->build);
+
+  return [options] {
+    auto findings = verify_folder(options->folder);
+    if (options->rebuild && !has_error(findings)) append(findings, rebuild_and_compare(*options));
+    return print_findings(findings, options->json,
+                          fmt::format("{} matches its manifest{}", options->folder,
+                                      options->rebuild ? " and its rebuild" : ""));
+  };
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,91 @@
+#include "publish/manifest.h"
+
+#include <fmt/format.h>
+
+#include "plan/cell_json.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr int kFormat = 1;
+
+Json entry_to_json(const std::string& file, const ManifestEntry& entry) {
+  auto cells = Json::array();
+  for (const auto& cell : entry.cells) cells.push_back(cell_to_json(cell));
+  auto toolchain = Json::array();
+  for (const auto& [origin, name, version, sha256] : entry.provenance.ingredients) {
+    toolchain.push_back({{"origin", origin}, {"name", name}, {"version", version}});
+    if (!sha256.empty()) toolchain.back()["sha256"] = sha256;
+  }
+  const Json inputs{{"digest", entry.inputs_digest},
+                    {"recipe", entry.provenance.recipe_digest},
+                    {"source", entry.provenance.source_digest},
+                    {"toolchain", toolchain}};
+  return {{"file", file},
+          {"sha256", entry.sha256},
+          {"size", entry.size},
+          {"cells", cells},
+          {"inputs", inputs}};
+}
+
+ManifestEntry entry_from_json(const Json& json) {
+  const auto text = [](const Json& object, const char* key) {
+    return object.at(key).get<std::string>();
+  };
+  const auto& inputs = json.at("inputs");
+  ManifestEntry entry{.sha256 = text(json, "sha256"),
+                      .size = json.at("size").get<Bytes>(),
+                      .inputs_digest = text(inputs, "digest"),
+                      .provenance = {text(inputs, "recipe"), text(inputs, "source")}};
+  for (const auto& cell : json.at("cells")) entry.cells.insert(cell_from_json(cell));
+  for (const auto& part : inputs.at("toolchain")) {
+    entry.provenance.ingredients.push_back({text(part, "origin"), text(part, "name"),
+                                            text(part, "version"), part.value("sha256", "")});
+  }
+  return entry;
+}
+
+}  // namespace
+
+Manifest read_manifest(const fs::path& folder) {
+  Manifest manifest;
+  const auto path = folder / kManifestName;
+  if (!is_file(path)) return manifest;
+  read_versioned_json(path, kFormat, "restore it, move it away, or use another output folder",
+                      [&](const Json& json) {
+                        for (const auto& entry : json.at("wheels")) {
+                          const auto file = entry.at("file").get<std::string>();
+                          if (!WheelName::parse(file))
+                            throw UsageError(fmt::format("\"{}\" is not a wheel's name", file));
+                          manifest.wheels[file] = entry_from_json(entry);
+                        }
+                        for (const auto& cell : json.at("failed"))
+                          manifest.failed[cell.at("id").get<std::string>()] =
+                              cell.at("code").get<std::string>();
+                        json.at("pending").get_to(manifest.pending);
+                      });
+  return manifest;
+}
+
+void write_manifest(const Manifest& manifest, const fs::path& folder) {
+  Json json{{"format", kFormat},
+            {"wheels", Json::array()},
+            {"failed", Json::array()},
+            {"pending", manifest.pending}};
+  for (const auto& [file, entry] : manifest.wheels)
+    json["wheels"].push_back(entry_to_json(file, entry));
+  for (const auto& [id, code] : manifest.failed)
+    json["failed"].push_back({{"id", id}, {"code", code}});
+  replace_file(folder / kManifestName, to_pretty_text(json));
+  replace_file(folder / kChecksumsName, checksums_of(manifest));
+}
+
+std::string checksums_of(const Manifest& manifest) {
+  std::string text;
+  for (const auto& [file, entry] : manifest.wheels)
+    text += fmt::format("{}  {}\n", entry.sha256, file);
+  return text;
+}
+
+}  // namespace wheelmill

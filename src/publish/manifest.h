@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "plan/cell.h"
+#include "util/units.h"
+#include "wheel/metadata.h"
+
+namespace wheelmill {
+
+inline constexpr const char* kManifestName = "manifest.json";
+inline constexpr const char* kChecksumsName = "SHA256SUMS";
+
+struct ManifestEntry {
+  std::string sha256;
+  Bytes size = 0;
+  std::set<Cell> cells;
+  std::string inputs_digest;  // Of all that decides the wheel's bytes.
+  Provenance provenance;
+};
+
+// What an output folder holds. It is as reproducible as the wheels: no times, hosts or paths.
+struct Manifest {
+  std::map<std::string, ManifestEntry> wheels;  // By file name.
+  std::map<std::string, std::string> failed;    // Each cell's id, and the code of its failure.
+  std::set<std::string> pending;
+};
+
+// A folder with no manifest has an empty one. Throws UsageError if it is damaged.
+Manifest read_manifest(const fs::path& folder);
+// Writes SHA256SUMS too.
+void write_manifest(const Manifest& manifest, const fs::path& folder);
+
+// The content of SHA256SUMS, as `sha256sum --check` reads it.
+std::string checksums_of(const Manifest& manifest);
+
+}  // namespace wheelmill

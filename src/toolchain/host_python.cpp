@@ -1,0 +1,84 @@
+#include "toolchain/host_python.h"
+
+#include <fmt/format.h>
+
+#include "util/error.h"
+#include "util/json.h"
+#include "util/process.h"
+
+namespace wheelmill {
+namespace {
+
+// Finds torch without importing it, which takes seconds and can fail for unrelated reasons.
+constexpr const char* kDescribeYourself = R"(
+import importlib.util, json, sys, sysconfig
+torch = importlib.util.find_spec("torch")
+print(json.dumps({
+    "executable": sys.executable,
+    "prefix": sys.prefix,
+    "include": sysconfig.get_paths()["include"],
+    "minor": sys.version_info[1],
+    "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    "torch": (torch and torch.origin) or "",
+}))
+)";
+
+fs::path find_interpreter(const std::optional<std::string>& choice) {
+  Strings candidates{"python", "python3"};
+  if (choice)
+    candidates = {is_folder(*choice) ? (fs::path(*choice) / "bin/python").string() : *choice};
+  for (const auto& candidate : candidates) {
+    if (auto program = find_program(candidate)) return *program;
+  }
+  throw UsageError(choice
+                       ? fmt::format("--env {}: there is no Python at {}", *choice, candidates[0])
+                       : "there is no Python on PATH",
+                   "activate an environment, name one with --env, or pass --torch and --python");
+}
+
+}  // namespace
+
+const Torch& HostPython::cuda_torch() const {
+  if (!torch) {
+    throw UsageError(fmt::format("{} has no torch", executable.string()),
+                     "install torch there, name another environment with --env, or pass --torch");
+  }
+  if (!torch->cuda) {
+    throw Error(
+        fmt::format("torch {} in {} was built without CUDA", torch->version.str(), prefix.string()),
+        "install a CUDA build of torch", "torch-cpu-only");
+  }
+  return *torch;
+}
+
+HostPython find_host_python(const std::optional<std::string>& choice) {
+  const auto interpreter = find_interpreter(choice);
+  // From the root, so that a folder named torch here is not taken for the package.
+  const auto lines =
+      split(run_checked({.argv = {interpreter, "-c", kDescribeYourself}, .cwd = "/"}), "\n");
+  const auto answer = Json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
+  if (!answer.is_object())
+    throw UsageError(fmt::format("{} does not answer as Python would", interpreter.string()),
+                     "name an interpreter or a prefix with --env");
+
+  const auto path = [&](const char* key) { return fs::path(answer.at(key).get<std::string>()); };
+  HostPython python{
+      .executable = path("executable"),
+      .prefix = path("prefix"),
+      .include_dir = fs::weakly_canonical(path("include")),
+      .version = {answer.at("minor").get<int>(), answer.at("free_threaded").get<bool>()}};
+  if (!path("torch").empty()) python.torch = read_torch(path("torch").parent_path());
+  return python;
+}
+
+ArchSet host_gpu_archs() {
+  if (!find_program("nvidia-smi")) return {};
+  const auto result = run({{"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"}});
+  std::vector<Arch> archs;
+  for (const auto& line : split(result.ok() ? result.out : "", "\r\n")) {
+    if (Version::parse(trim(line))) archs.push_back(parse_arch(line));
+  }
+  return make_arch_set(archs);
+}
+
+}  // namespace wheelmill

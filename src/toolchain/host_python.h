@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "plan/arch.h"
+#include "plan/python.h"
+#include "toolchain/torch.h"
+
+namespace wheelmill {
+
+// The user's own Python, and the torch that it would import.
+struct HostPython {
+  fs::path executable;
+  fs::path prefix;
+  fs::path include_dir;
+  Python version;
+  std::optional<Torch> torch;
+
+  // Throws an Error if there is no torch, or "torch-cpu-only".
+  const Torch& cuda_torch() const;
+};
+
+// `choice` is an interpreter or a prefix; without one, the Python on PATH. Throws UsageError.
+HostPython find_host_python(const std::optional<std::string>& choice);
+
+// The archs of this machine's GPUs, by nvidia-smi. Empty if there are none.
+ArchSet host_gpu_archs();
+
+}  // namespace wheelmill

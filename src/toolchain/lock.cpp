@@ -1,0 +1,97 @@
+#include "toolchain/lock.h"
+
+#include <fmt/format.h>
+
+#include "util/error.h"
+#include "util/hash.h"
+#include "util/json.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr int kFormat = 1;
+
+using PinnedFiles = std::map<std::string, PinnedFile>;
+
+// These become lines of installers' input files, where other characters could add an option or a
+// host.
+std::string plain(const Json& json) {
+  auto text = json.get<std::string>();
+  constexpr std::string_view kAllowed =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._+-!/";
+  if (text.empty() || text.find_first_not_of(kAllowed) != std::string::npos ||
+      contains(text, "..")) {
+    throw UsageError(fmt::format("\"{}\" is not a package's file name or version", text));
+  }
+  return text;
+}
+
+PinnedFiles read_files(const Json& json) {
+  PinnedFiles files;
+  for (const auto& [name, pin] : json.items()) {
+    const auto& file = files[name] = {plain(pin.at("file")), pin.at("sha256").get<std::string>()};
+    if (!is_sha256(file.sha256))
+      throw UsageError(fmt::format("the sha256 of {} is \"{}\"", file.file, file.sha256));
+  }
+  return files;
+}
+
+Json files_to_json(const PinnedFiles& files) {
+  auto json = Json::object();
+  for (const auto& [name, pin] : files) json[name] = {{"file", pin.file}, {"sha256", pin.sha256}};
+  return json;
+}
+
+}  // namespace
+
+Lock read_lock(const fs::path& file) {
+  Lock lock;
+  if (!is_file(file)) return lock;
+  read_versioned_json(
+      file, kFormat, "restore it from version control, or delete it and lock again",
+      [&](const Json& json) {
+        for (const auto& [name, entry] : json.at("environments").items()) {
+          lock.environments[name] = {entry.at("specs").get<Strings>(),
+                                     read_files(entry.at("packages"))};
+        }
+        for (const auto& [series, version] : json.at("torch-versions").items()) {
+          lock.torch_versions[parse_torch_version(series)] = parse_torch_version(plain(version));
+        }
+        for (const auto& [name, entry] : json.at("torch-builds").items()) {
+          lock.torch_builds[name] = {plain(entry.at("version")), read_files(entry.at("wheels"))};
+        }
+      });
+  return lock;
+}
+
+void write_lock(const Lock& lock, const fs::path& file) {
+  Json json{{"format", kFormat},
+            {"torch-versions", Json::object()},
+            {"torch-builds", Json::object()},
+            {"environments", Json::object()}};
+  for (const auto& [series, version] : lock.torch_versions)
+    json["torch-versions"][series.str()] = version.str();
+  for (const auto& [name, torch] : lock.torch_builds) {
+    json["torch-builds"][name] = {{"version", torch.version},
+                                  {"wheels", files_to_json(torch.wheels)}};
+  }
+  for (const auto& [name, environment] : lock.environments) {
+    json["environments"][name] = {{"specs", environment.specs},
+                                  {"packages", files_to_json(environment.packages)}};
+  }
+  replace_file(file, to_pretty_text(json));
+}
+
+bool unpin(Lock& lock, const std::string& name) {
+  if (name == "torch") {
+    lock.torch_versions.clear();
+    lock.torch_builds.clear();
+    return true;
+  }
+  return std::erase_if(lock.environments, [&](const auto& entry) {
+           return entry.first == name || entry.first.starts_with(name + "-") ||
+                  entry.second.packages.contains(name);
+         }) > 0;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,56 @@
+#include "toolchain/locker.h"
+
+#include <fmt/format.h>
+
+#include "util/error.h"
+
+namespace wheelmill {
+
+void Locker::require_thawed(const std::string& missing) const {
+  if (!frozen_because_) return;
+  throw UsageError(
+      fmt::format("{} {} {}, and {} forbids changing it", file_.string(),
+                  is_file(file_) ? "is stale: it does not pin" : "is missing: nothing pins",
+                  missing, *frozen_because_),
+      "run `wheelmill lock` with the same target and axes");
+}
+
+void Locker::pin(const EnvironmentRequest& request) {
+  const auto pinned = lock_.environments.find(request.name);
+  if (pinned != lock_.environments.end() && pinned->second.specs == request.specs) return;
+  require_thawed(request.name);
+  lock_.environments[request.name] = solve_environment(request, store_);
+}
+
+PinnedTorch Locker::ask_index(const TorchRequest& request, const Python& python) {
+  require_thawed(fmt::format("torch {} for CUDA {}", request.version.str(), request.cuda.str()));
+  const auto environment = python_request(python);
+  pin(environment);
+  const auto prefix =
+      install_environment(environment.name, lock_.environments.at(environment.name), store_);
+  return pin_torch(request, prefix / "bin/python", store_);
+}
+
+void Locker::pin_newest_patch(const Version& series, const PlannedWheel& wheel,
+                              const Compat& compat) {
+  if (lock_.torch_versions.contains(series)) return;
+  auto request = torch_request(wheel.variant(), compat);
+  request.version = series;
+  auto pinned = ask_index(request, wheel.python);
+  request.version = lock_.torch_versions[series] = parse_torch_version(pinned.version);
+  lock_.torch_builds.emplace(request.name(), std::move(pinned));
+}
+
+void Locker::pin_torch_build(const PlannedWheel& wheel, const Compat& compat) {
+  const auto request = torch_request(wheel.variant(), compat);
+  if (!lock_.torch_builds.contains(request.name()))
+    lock_.torch_builds[request.name()] = ask_index(request, wheel.python);
+  if (!lock_.torch_builds[request.name()].wheels.contains(wheel.python.abi_tag())) {
+    throw UsageError(fmt::format("{}: the index has no wheel of torch {} for Python {}",
+                                 file_.string(), request.name(), wheel.python.str()),
+                     "exclude that combination, or run `wheelmill lock --upgrade torch` if one has "
+                     "come out since");
+  }
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "toolchain/needs.h"
+
+namespace wheelmill {
+
+// Adds to a lock what is missing from it or stale, and leaves every other pin alone.
+class Locker {
+ public:
+  // With `frozen_because` set, the first missing pin is a UsageError instead.
+  Locker(Lock& lock, fs::path file, const Store& store, std::optional<std::string> frozen_because)
+      : lock_(lock),
+        file_(std::move(file)),
+        store_(store),
+        frozen_because_(std::move(frozen_because)) {}
+
+  void pin(const EnvironmentRequest& request);
+  // Pins the newest patch release of `series`, as the index of the wheel's torch has it.
+  void pin_newest_patch(const Version& series, const PlannedWheel& wheel, const Compat& compat);
+  void pin_torch_build(const PlannedWheel& wheel, const Compat& compat);
+
+ private:
+  void require_thawed(const std::string& missing) const;
+  PinnedTorch ask_index(const TorchRequest& request, const Python& python);
+
+  Lock& lock_;
+  const fs::path file_;
+  const Store& store_;
+  const std::optional<std::string> frozen_because_;
+};
+
+}  // namespace wheelmill

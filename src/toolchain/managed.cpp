@@ -1,0 +1,110 @@
+#include "toolchain/managed.h"
+
+#include <fmt/format.h>
+
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr const char* kTarget = "x86_64-conda-linux-gnu";
+
+fs::path gcc_lib_dir(const fs::path& prefix) {
+  for (const auto& folder : list_folder(prefix / "lib/gcc" / kTarget)) {
+    if (is_file(folder / "libstdc++.a")) return folder;
+  }
+  throw Error(fmt::format("the toolchain in {} has no gcc", prefix.string()),
+              "delete that folder, and it will be fetched again");
+}
+
+// A library that asks the system's libstdc++ only for what manylinux_2_28 promises, and carries
+// the few newer functions itself. Carrying all of libstdc++ would abort the process when torch
+// rethrows one of our exceptions.
+Strings portable_link_flags(const fs::path& prefix, const fs::path& old_libstdcxx) {
+  const auto gcc = gcc_lib_dir(prefix);
+  const auto folder = prefix / "wheelmill-link" / old_libstdcxx.filename();
+  if (!is_file(folder / "specs")) {
+    replace_file(
+        folder / "libstdc++.so",
+        fmt::format("INPUT(\"{}\" \"{}\")\n", (old_libstdcxx / "lib/libstdc++.so.6").string(),
+                    (gcc / "libstdc++.a").string()));
+    // conda-forge's gcc writes its own path into everything that it links.
+    const auto specs = try_read_file(gcc / "specs").value_or("") + "\n\n";
+    const auto link_command = between(specs, "*link_command:\n", "\n\n");
+    replace_file(folder / "specs",
+                 link_command ? "*link_command:\n" +
+                                    replace_all(*link_command,
+                                                fmt::format("-rpath {}/lib", prefix.string()), "") +
+                                    "\n"
+                              : "");
+  }
+  return {"-specs=" + (folder / "specs").string(), "-L" + folder.string(),
+          "-Wl,--exclude-libs,libstdc++.a"};
+}
+
+}  // namespace
+
+const PinnedEnvironment& ManagedToolchains::pinned(const EnvironmentRequest& request) const {
+  return lock_.environments.at(request.name);
+}
+
+fs::path ManagedToolchains::install(const EnvironmentRequest& request) const {
+  return install_environment(request.name, pinned(request), store_);
+}
+
+Ingredients ManagedToolchains::compiler_ingredients(const PlannedWheel& wheel) const {
+  auto all = ingredients_of(pinned(compiler_request(wheel, compat_)));
+  append(all, ingredients_of(pinned(libstdcxx_request())));
+  return all;
+}
+
+Ingredients ManagedToolchains::ingredients(const PlannedWheel& wheel) const {
+  const auto& torch = lock_.torch_builds.at(torch_request(wheel.variant(), compat_).name());
+  Ingredients all{{"pypi", "torch", torch.version, torch.wheels.at(wheel.python.abi_tag()).sha256}};
+  if (wheel.recipe->python_abi() != PythonAbi::kNone) {
+    for (const auto& package : ingredients_of(pinned(python_request(wheel.python)))) {
+      if (package.name == "python") all.push_back(package);  // Only its headers are used.
+    }
+  }
+  append(all, compiler_ingredients(wheel));
+  return all;
+}
+
+Compiler ManagedToolchains::compiler(const PlannedWheel& wheel) const {
+  const auto request = compiler_request(wheel, compat_);
+  const auto prefix = install(request);
+  const auto old_libstdcxx = install(libstdcxx_request());
+  return {.cuda = wheel.variant().cuda,
+          .cuda_root = prefix,
+          .cxx = prefix / "bin" / fmt::format("{}-g++", kTarget),
+          .ninja = prefix / "bin/ninja",
+          .folders = {prefix, old_libstdcxx},
+          .shared_link_flags = portable_link_flags(prefix, old_libstdcxx),
+          .digest = digest_of(pinned(request)),
+          .ingredients = compiler_ingredients(wheel)};
+}
+
+Toolchain ManagedToolchains::toolchain(const PlannedWheel& wheel) const {
+  const auto& variant = wheel.variant();
+  const auto request = torch_request(variant, compat_);
+  const auto python_prefix = [&] { return install(python_request(wheel.python)); };
+  const auto torch = read_torch(install_torch(
+      request, lock_.torch_builds.at(request.name()), wheel.python,
+      [&] { return python_prefix() / "bin/python"; }, store_));
+  if (torch.cuda != variant.cuda || torch.abi != variant.abi) {
+    throw Error(
+        fmt::format("torch {} was expected to be for CUDA {} and the {} ABI, but is for {} and {}",
+                    variant.torch.str(), variant.cuda.str(), to_string(variant.abi),
+                    torch.cuda ? "CUDA " + torch.cuda->str() : "the CPU", to_string(torch.abi)),
+        "check your mirror, or describe that release in a file that the matrix names as compat",
+        torch.cuda ? "torch-differs" : "torch-cpu-only");
+  }
+
+  Toolchain toolchain{
+      .compiler = compiler(wheel), .torch = torch, .ingredients = ingredients(wheel)};
+  if (wheel.recipe->python_abi() != PythonAbi::kNone)
+    toolchain.python_include = python_prefix() / "include" / ("python" + wheel.python.str());
+  return toolchain;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "toolchain/needs.h"
+
+namespace wheelmill {
+
+// Installs what the lock pins. The lock must hold all that the wheel needs.
+class ManagedToolchains {
+ public:
+  ManagedToolchains(const Lock& lock, const Compat& compat, const Store& store)
+      : lock_(lock), compat_(compat), store_(store) {}
+
+  // From the lock alone, so that an unchanged wheel costs no download.
+  Ingredients ingredients(const PlannedWheel& wheel) const;
+
+  Compiler compiler(const PlannedWheel& wheel) const;
+  Toolchain toolchain(const PlannedWheel& wheel) const;
+
+ private:
+  const PinnedEnvironment& pinned(const EnvironmentRequest& request) const;
+  fs::path install(const EnvironmentRequest& request) const;
+  Ingredients compiler_ingredients(const PlannedWheel& wheel) const;
+
+  const Lock& lock_;
+  const Compat& compat_;
+  const Store& store_;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "toolchain/conda.h"
+#include "toolchain/torch_wheels.h"
+
+// What a planned wheel needs from the lock.
+namespace wheelmill {
+
+// nvcc, gcc, a glibc 2.28 sysroot and ninja. It has no Python and no torch, so that they can
+// change without changing any step's key.
+EnvironmentRequest compiler_request(const PlannedWheel& wheel, const Compat& compat);
+// The oldest libstdc++ that manylinux_2_28 allows for, to link against.
+EnvironmentRequest libstdcxx_request();
+EnvironmentRequest python_request(const Python& python);
+TorchRequest torch_request(const Variant& variant, const Compat& compat);
+
+}  // namespace wheelmill

@@ -1,0 +1,18 @@
+#include "toolchain/toolchain.h"
+
+namespace wheelmill {
+
+fs::path cuda_include_dir(const fs::path& cuda_root) {
+  const auto per_target = cuda_root / "targets/x86_64-linux/include";
+  return is_folder(per_target) ? per_target : cuda_root / "include";
+}
+
+Paths cuda_lib_dirs(const fs::path& cuda_root) {
+  for (const auto* name : {"targets/x86_64-linux/lib", "lib64", "lib/x86_64-linux-gnu", "lib"}) {
+    const auto folder = cuda_root / name;
+    if (is_file(folder / "libcudart.so")) return {folder, folder / "stubs"};
+  }
+  return {};
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/python.h"
+#include "toolchain/torch.h"
+#include "util/text.h"
+
+namespace wheelmill {
+
+// Something that went into a wheel, for its SBOM and its manifest entry.
+struct Ingredient {
+  std::string origin;  // conda, pypi or host
+  std::string name;
+  std::string version;
+  std::string sha256;  // Empty for what the host supplied.
+};
+
+using Ingredients = std::vector<Ingredient>;
+
+struct Compiler {
+  Version cuda;
+  fs::path cuda_root;
+  fs::path cxx;
+  fs::path ninja;
+  Paths folders;              // All that it runs from, besides the system's folders.
+  Strings shared_link_flags;  // What makes a shared library portable.
+  std::string digest;
+  Ingredients ingredients;
+
+  fs::path nvcc() const { return cuda_root / "bin/nvcc"; }
+};
+
+// The folders of a toolkit, whichever of the usual layouts it has.
+fs::path cuda_include_dir(const fs::path& cuda_root);
+Paths cuda_lib_dirs(const fs::path& cuda_root);
+
+// All that a wheel with extensions is built with, managed or host.
+struct Toolchain {
+  Compiler compiler;
+  Torch torch;
+  std::optional<fs::path> python_include;  // Unset where no extension uses Python.
+  Ingredients ingredients;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "plan/python.h"
+#include "toolchain/lock.h"
+#include "toolchain/store.h"
+
+// torch's wheels, through uv.
+namespace wheelmill {
+
+struct TorchRequest {
+  Version version;  // Without a patch number, it means the newest patch release.
+  Version cuda;
+  bool on_pypi = true;
+
+  // Its key in the lock: "2.9.1+cu128".
+  std::string name() const { return version.str() + "+" + cuda_label(cuda); }
+};
+
+// uv cannot work without a Python; to pin, any will do.
+PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter, const Store& store);
+
+// Unpacks torch alone, without its gigabytes of dependencies, and returns the package's folder.
+// Throws Error "hash-mismatch" or "download-failed".
+fs::path install_torch(const TorchRequest& request, const PinnedTorch& pinned, const Python& python,
+                       const std::function<fs::path()>& interpreter, const Store& store);
+
+}  // namespace wheelmill

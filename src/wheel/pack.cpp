@@ -1,0 +1,59 @@
+#include "wheel/pack.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "util/error.h"
+#include "util/hash.h"
+
+namespace wheelmill {
+namespace {
+
+std::string csv_field(const std::string& text) {
+  return text.find_first_of(",\"\r\n") == std::string::npos
+             ? text
+             : "\"" + replace_all(text, "\"", "\"\"") + "\"";
+}
+
+std::string record_line(const Member& member) {
+  Sha256 hash;
+  std::size_t size = 0;
+  const auto add = [&](std::string_view bytes) {
+    hash.update(bytes);
+    size += bytes.size();
+  };
+  if (const auto* text = std::get_if<std::string>(&member.content)) {
+    add(*text);
+  } else {
+    Descriptor::open_to_read(std::get<fs::path>(member.content)).read_to_end(add);
+  }
+  return fmt::format("{},sha256={},{}\n", csv_field(member.name), hash.base64url(), size);
+}
+
+}  // namespace
+
+fs::path pack_wheel(const PlannedWheel& wheel, const Provenance& provenance, Members payload,
+                    std::time_t timestamp, const fs::path& folder) {
+  std::ranges::sort(payload, {}, &Member::name);
+  if (const auto twin = std::ranges::adjacent_find(payload, {}, &Member::name);
+      twin != payload.end()) {
+    throw Error(
+        fmt::format("{}: the wheel would hold {} twice", wheel.recipe->file.string(), twin->name),
+        "remove that file from the sources, or name its folder only once in packages");
+  }
+  // The specification asks for the dist-info folder last.
+  auto members = payload;
+  append(members, dist_info_files(wheel, provenance, payload));
+
+  const auto record_name = wheel.name.dist_info() + "/RECORD";
+  std::string record;
+  for (const auto& member : members) record += record_line(member);
+  members.push_back({record_name, record + record_name + ",,\n"});
+
+  auto file = folder / wheel.name.file();
+  write_zip(file, members, timestamp);
+  return file;
+}
+
+}  // namespace wheelmill
