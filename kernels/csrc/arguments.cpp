@@ -110,7 +110,8 @@ void Call::set_shapes(const Tensor& k, const LengthArguments& lengths,
     return Sequences{.starts = integers(starts_name, starts, {batch + 1}),
                      .max_length = packed_ ? length_of(longest_name, longest) : rows,
                      .rows = rows,
-                     .entries = tensor.dim() == 4 ? static_cast<int>(tensor.size(0)) : 1};
+                     .entries = tensor.dim() == 4 ? static_cast<int>(tensor.size(0)) : 1,
+                     .ragged = packed_};
   };
   problem.queries =
       side(q_, "cu_seqlens_q", lengths.cu_seqlens_q, "max_seqlen_q", lengths.max_seqlen_q);
@@ -123,6 +124,7 @@ void Call::set_cache(const Tensor& k, const CacheArguments& cache) {
                    .left_padding = integers("cache_leftpad", cache.left_padding, {problem.batch}),
                    .entries = integers("cache_batch_idx", cache.entries, {problem.batch}),
                    .appended = length_of("the number of new keys", cache.appended)};
+  problem.keys.ragged = packed_ || cache.lengths || cache.left_padding;
   if (!cache.block_table) return;
 
   TORCH_CHECK(!cache.left_padding && !cache.entries,

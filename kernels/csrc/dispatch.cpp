@@ -17,9 +17,17 @@ std::atomic<Path> chosen_path = Path::automatic;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+// TMA finds a ragged sequence by counting rows from the start of the tensor.
+bool countable_in_rows(const Strided& tensor, const Sequences& side) {
+  if (!side.ragged || tensor.batch_stride == 0) return true;
+  return tensor.row_stride > 0 && tensor.batch_stride % tensor.row_stride == 0 &&
+         tensor.batch_stride / tensor.row_stride * side.entries + side.rows < kUnbounded;
+}
+
 bool suits_hopper(const Problem& p, const Gpu& gpu) {
   return gpu.capability == 90 && chosen_path == Path::automatic && !has_score_options(p) &&
-         p.cache.pages == nullptr && p.queries.rows > 0 && p.keys.rows > 0;
+         p.cache.pages == nullptr && p.queries.rows > 0 && p.keys.rows > 0 &&
+         countable_in_rows(p.k, p.keys) && countable_in_rows(p.v, p.keys);
 }
 
 // Up to this length, packed queries read the keys no more often than a tile for each head would.
@@ -28,20 +36,20 @@ bool suits_decode(const Problem& p, int splits) {
          (splits > 1 || p.queries.max_length <= portable::kDecodeRows);
 }
 
-// The fewest splits whose last wave of blocks leaves little of the GPU idle.
+// The fewest splits that load all multiprocessors about evenly. One block each fills the bus.
 int choose_splits(const Problem& p, const Gpu& gpu) {
   constexpr int kLeastKeysPerSplit = 256;
   constexpr double kFullEnough = 0.9;
   const std::int64_t row_tiles = divide_up(p.queries.max_length * p.group, portable::kDecodeRows);
   const auto blocks = static_cast<double>(row_tiles * p.batch * p.kv_heads);
-  const int resident = gpu.multiprocessors * (gpu.shared_bytes / kSmallestSharedBytes);
+
   const int visible = std::min(p.keys.max_length, p.window_left + p.queries.max_length);
   const int most = std::clamp(visible / kLeastKeysPerSplit, 1, kMaxSplits);
 
   int best = 1;
   double best_fill = 0;
   for (int splits = 1; splits <= most && best_fill < kFullEnough; ++splits) {
-    const double waves = blocks * splits / resident;
+    const double waves = blocks * splits / gpu.multiprocessors;
     const double fill = waves / std::ceil(waves);
     if (fill > best_fill) {
       best = splits;

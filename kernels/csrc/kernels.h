@@ -26,8 +26,7 @@ inline bool has_score_options(const Problem& p) {
 
 // Whether some tiles of queries take longer than others.
 inline bool has_uneven_tiles(const Problem& p) {
-  return p.window_left != kUnbounded || p.window_right != kUnbounded ||
-         p.queries.starts != nullptr || p.cache.lengths != nullptr;
+  return p.window_left != kUnbounded || p.window_right != kUnbounded || p.keys.ragged;
 }
 
 namespace portable {

@@ -23,8 +23,9 @@ struct Strided {
 struct Sequences {
   const int* starts = nullptr;  // batch + 1 row offsets if sequences are packed end to end
   int max_length = 0;
-  int rows = 0;     // the size of the tensor's row dimension
-  int entries = 0;  // and of its batch dimension
+  int rows = 0;         // the size of the tensor's row dimension
+  int entries = 0;      // and of its batch dimension
+  bool ragged = false;  // whether sequences may start or end in the middle of those rows
 };
 
 // Where keys and values lie in a cache. Each array is optional and has one entry a sequence.

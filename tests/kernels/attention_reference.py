@@ -21,6 +21,11 @@ class Scoring:
     softcap: float = 0.0
 
 
+def product(equation, a, b):
+    """Sums in float32 and rounds once: a 16-bit matrix product at its most accurate."""
+    return torch.einsum(equation, a.float(), b.float()).to(a.dtype)
+
+
 def attend(q, k, v, scoring, longest_keys=None, slopes=None, sinks=None, keep=None):
     """One sequence, (length, heads, head dim), in the inputs' dtype. Returns out and the LSE.
 
@@ -30,7 +35,7 @@ def attend(q, k, v, scoring, longest_keys=None, slopes=None, sinks=None, keep=No
     keys = k.shape[0]
     k, v = (x.repeat_interleave(heads // x.shape[1], dim=1) for x in (k, v))
     scale = dim**-0.5 if scoring.softmax_scale is None else scoring.softmax_scale
-    scores = torch.einsum("qhd,khd->hqk", q * scale, k)
+    scores = product("qhd,khd->hqk", q * scale, k)
     if scoring.softcap:
         scores = scoring.softcap * torch.tanh(scores / scoring.softcap)
 
@@ -59,7 +64,7 @@ def attend(q, k, v, scoring, longest_keys=None, slopes=None, sinks=None, keep=No
     weights = scores.softmax(-1)[..., :keys]
     if keep is not None:
         weights = (weights * keep).to(q.dtype)
-    return torch.einsum("hqk,khd->qhd", weights, v), lse
+    return product("hqk,khd->qhd", weights, v), lse
 
 
 def largest_error(value, exact):

@@ -1,4 +1,4 @@
-"""What the accuracy samples do not show: repeatability, dropout, graphs, streams and huge inputs."""
+"""What the accuracy samples do not show: repeatability, dropout, graphs, streams, huge inputs."""
 
 import attention_sampling as sampling
 import pytest

@@ -89,10 +89,8 @@ class Case:
         return self.with_gradients(out, lse, leaves, self.dout), probabilities
 
     def reference(self, dtype, probabilities):
-        # Fresh copies, since cuBLAS can fault on the misaligned layouts.
-        leaves = [x.new_empty(x.shape, dtype=dtype).copy_(x).requires_grad_() for x in self.inputs]
-        dout = self.dout.new_empty(self.dout.shape, dtype=dtype).copy_(self.dout)
-        sinks = self.sinks
+        leaves = [x.detach().to(dtype).requires_grad_() for x in self.inputs]
+        dout, sinks = self.dout.to(dtype), self.sinks
         q, k, v = self.unpack(leaves)
         if self.varlen:
             q, k, v = q.split(self.queries), k.split(self.keys), v.split(self.keys)

@@ -38,9 +38,12 @@ struct Accumulator {
   template <class Visit>
   WHEELMILL_DEVICE void for_each(Visit visit) {
 #pragma unroll
-    for (int r = 0; r < kRowSlots; ++r) {
+    for (int m = 0; m < kRows / 16; ++m) {
 #pragma unroll
-      for (int c = 0; c < kColumnSlots; ++c) visit(at(r, c), r, c);
+      for (int n = 0; n < kColumns / 8; ++n) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) visit(x[m][n][i], 2 * m + i / 2, 2 * n + i % 2);
+      }
     }
   }
 
@@ -60,6 +63,20 @@ struct Accumulator {
   }
 };
 
+// Keeps the compiler from moving the making or the use of these registers across this point.
+template <int kRows, int kColumns>
+WHEELMILL_DEVICE void pin(Accumulator<kRows, kColumns>& sum) {
+  sum.for_each([](float& value, int, int) { asm volatile("" : "+f"(value)::"memory"); });
+}
+
+template <int kColumns>
+WHEELMILL_DEVICE void pin(Operand<16, kColumns>& operand) {
+#pragma unroll
+  for (int i = 0; i < kColumns / 4; ++i) {
+    asm volatile("" : "+r"(operand.blocks[0][i / 4].x[i % 4])::"memory");
+  }
+}
+
 // Transposes a 4 x 4 matrix of words of which each of four adjacent lanes holds one row.
 WHEELMILL_DEVICE void transpose_across_quad(uint32_t (&words)[4]) {
 #pragma unroll
@@ -75,16 +92,15 @@ WHEELMILL_DEVICE void transpose_across_quad(uint32_t (&words)[4]) {
   }
 }
 
-// Writes the top left `rows` x `columns` of a matrix, each row times scale_of(row slot).
+// Writes the top left `rows` x `columns` of a matrix, times `scale`.
 // Lanes trade values until each has 16 adjacent bytes, so no shared memory or barrier is needed.
-template <Dtype kType, int kRows, int kColumns, class ScaleOf>
-WHEELMILL_DEVICE void store_matrix(Accumulator<kRows, kColumns>& matrix, ScaleOf scale_of,
+template <Dtype kType, int kRows, int kColumns>
+WHEELMILL_DEVICE void store_matrix(Accumulator<kRows, kColumns>& matrix, float scale,
                                    Element* target, int64_t row_stride, int rows, int columns) {
   static_assert(kColumns % 32 == 0);
   const int first_column = lane_index() % 4 * 8;
 #pragma unroll
   for (int r = 0; r < kRows / 8; ++r) {
-    const float scale = scale_of(r);
     Element* row = target + row_of_slot(r) * row_stride + first_column;
     const int limit = row_of_slot(r) < rows ? columns - first_column : 0;
 #pragma unroll

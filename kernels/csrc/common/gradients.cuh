@@ -59,9 +59,8 @@ template <Dtype kType, class Sum>
 WHEELMILL_DEVICE void store_key_gradients(const Problem& p, const Gradients& g, Span keys,
                                           int kv_head, int key, int column, Sum& dk, Sum& dv) {
   const auto store = [&](Sum& sum, const Strided& tensor, float scale) {
-    store_matrix<kType>(
-        sum, [&](int) { return scale; }, row_pointer(tensor, keys, kv_head, key) + column,
-        tensor.row_stride, keys.length - key, p.head_dim - column);
+    store_matrix<kType>(sum, scale, row_pointer(tensor, keys, kv_head, key) + column,
+                        tensor.row_stride, keys.length - key, p.head_dim - column);
   };
   store(dk, g.dk, p.scale);
   store(dv, g.dv, p.dropout.keep_scale);

@@ -5,7 +5,7 @@
 // chunks are permuted by XOR with the row number.
 #pragma once
 
-#include "common/numeric.cuh"
+#include "common/fragment.cuh"
 
 namespace wheelmill {
 
@@ -42,6 +42,22 @@ struct alignas(1024) SharedTile {
             ((column % kPanelColumns * 2) ^ (row % 8 * 16))};
   }
 };
+
+// Reads four 8 x 8 matrices, each of whose rows one lane points to.
+template <bool kTransposed = false>
+WHEELMILL_DEVICE Block load_block(uint32_t address) {
+  Block b;
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(b.x[0]), "=r"(b.x[1]), "=r"(b.x[2]), "=r"(b.x[3])
+                 : "r"(address));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(b.x[0]), "=r"(b.x[1]), "=r"(b.x[2]), "=r"(b.x[3])
+                 : "r"(address));
+  }
+  return b;
+}
 
 // The block's dynamic shared memory, as the struct that lays it out.
 template <class Storage>

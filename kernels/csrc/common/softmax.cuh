@@ -24,8 +24,8 @@ WHEELMILL_DEVICE RowResult finish_row(const Problem& p, int head, float referenc
     total = total * weight + fast_exp2(sink - top);
     reference = top;
   }
-  if (total == 0) return {0, INFINITY};
-  return {__fdividef(weight, total), (reference + __log2f(total)) * kLn2};
+  const RowResult result{__fdividef(weight, total), (reference + __log2f(total)) * kLn2};
+  return {total == 0 ? 0 : result.scale, total == 0 ? INFINITY : result.lse};
 }
 
 template <int kRows>
@@ -44,41 +44,38 @@ class OnlineSoftmax {
   template <int kColumns, int kDim>
   WHEELMILL_DEVICE void absorb(Accumulator<kRows, kColumns>& scores,
                                Accumulator<kRows, kDim>& output) {
-    follow_maximum(scores);
-    rescale(output);
-    exponentiate(scores);
+    follow_maximum(scores, output);
+    exponentiate(scores, total_);
   }
 
-  // The three steps of absorb(), for kernels whose output is still in flight during two of them.
+  // The same, where there is no output yet.
   template <int kColumns>
-  WHEELMILL_DEVICE void follow_maximum(Accumulator<kRows, kColumns>& scores) {
-    bool moved = false;
+  WHEELMILL_DEVICE void absorb_first(Accumulator<kRows, kColumns>& scores) {
 #pragma unroll
-    for (int r = 0; r < kSlots; ++r) {
-      float top = scores.at(r, 0);
+    for (int r = 0; r < kSlots; ++r) reference_[r] = maximum(scores, r);
+    exponentiate(scores, total_);
+  }
+
+  // Like absorb(), but bets that the reference still holds, and looks for no maximum unless the
+  // sums of the weights say otherwise. It needs registers for both the scores and the result.
+  template <Dtype kType, int kColumns, int kDim>
+  WHEELMILL_DEVICE Operand<kRows, kColumns> absorb_hopefully(Accumulator<kRows, kColumns>& scores,
+                                                             Accumulator<kRows, kDim>& output) {
+    Accumulator<kRows, kColumns> weights = scores;
+    float sums[kSlots] = {};
+    exponentiate(weights, sums);
+    auto result = weights.template rounded<kType>();
+    pin(result);
+    bool outgrown = false;
 #pragma unroll
-      for (int c = 1; c < kColumns / 4; ++c) top = fmaxf(top, scores.at(r, c));
-      top = max_across<4>(top) * scale_;
-      const bool outgrown = top > reference_[r] + kHeadroom;
-      correction_[r] = outgrown ? fast_exp2(reference_[r] - top) : 1.0F;
-      reference_[r] = outgrown ? top : reference_[r];
-      total_[r] *= correction_[r];
-      moved |= outgrown;
+    for (int r = 0; r < kSlots; ++r) outgrown |= sums[r] > kLargestSum;
+    if (__builtin_expect(__any_sync(kWholeWarp, outgrown), false)) {
+      absorb(scores, output);
+      return scores.template rounded<kType>();
     }
-    moved_ = __any_sync(kWholeWarp, moved);
-  }
-
-  template <int kColumns>
-  WHEELMILL_DEVICE void exponentiate(Accumulator<kRows, kColumns>& scores) {
-    scores.for_each([&](float& score, int r, int) {
-      score = fast_exp2(fmaf(score, scale_, -reference_[r]));
-      total_[r] += score;
-    });
-  }
-
-  template <int kColumns>
-  WHEELMILL_DEVICE void rescale(Accumulator<kRows, kColumns>& output) const {
-    if (moved_) output.for_each([&](float& value, int r, int) { value *= correction_[r]; });
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) total_[r] += sums[r];
+    return result;
   }
 
   WHEELMILL_DEVICE float reference(int r) const { return reference_[r]; }
@@ -92,30 +89,77 @@ class OnlineSoftmax {
   // rescaled after the first tile. Weights then reach 2^8, well within fp16.
   static constexpr float kHeadroom = 8;
 
+  static constexpr float kLargestSum = 1 << 13;
+
+  // Of a row's logits and its reference.
+  template <int kColumns>
+  WHEELMILL_DEVICE float maximum(Accumulator<kRows, kColumns>& scores, int r) const {
+    float top[2] = {scores.at(r, 0), scores.at(r, 1)};
+#pragma unroll
+    for (int c = 2; c < kColumns / 4; ++c) top[c % 2] = fmaxf(top[c % 2], scores.at(r, c));
+    return fmaxf(max_across<4>(fmaxf(top[0], top[1])) * scale_, reference_[r]);
+  }
+
+  template <int kColumns, int kDim>
+  WHEELMILL_DEVICE void follow_maximum(Accumulator<kRows, kColumns>& scores,
+                                       Accumulator<kRows, kDim>& output) {
+    float top[kSlots];
+    bool outgrown = false;
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) {
+      top[r] = maximum(scores, r);
+      outgrown |= top[r] > reference_[r] + kHeadroom;
+    }
+    if (!__any_sync(kWholeWarp, outgrown)) return;
+    float correction[kSlots];
+#pragma unroll
+    for (int r = 0; r < kSlots; ++r) {
+      correction[r] = fast_exp2(reference_[r] - top[r]);
+      reference_[r] = top[r];
+      total_[r] *= correction[r];
+    }
+    output.for_each([&](float& value, int r, int) { value *= correction[r]; });
+  }
+
+  template <int kColumns>
+  WHEELMILL_DEVICE void exponentiate(Accumulator<kRows, kColumns>& scores,
+                                     float (&sums)[kSlots]) const {
+    scores.for_each([&](float& score, int r, int) {
+      score = fast_exp2(fmaf(score, scale_, -reference_[r]));
+      sums[r] += score;
+    });
+  }
+
   float scale_;
   float reference_[kSlots];
   float total_[kSlots];
-  float correction_[kSlots];
-  bool moved_;
 };
 
-// Normalises and writes a warp's rows of the output, and their log-sum-exp.
-template <Dtype kType, int kRows, int kDim>
-WHEELMILL_DEVICE void store_output(const Problem& p, const Span& queries, int head, int first_query,
-                                   const OnlineSoftmax<kRows>& softmax,
-                                   Accumulator<kRows, kDim>& output) {
-  const int rows = queries.length - first_query;
-  float* lse = row_pointer<float>(p.lse, queries, head, first_query);
-  float scales[kRows / 8];
+// Normalises a warp's rows of the output, and writes their log-sum-exp.
+template <int kRows, int kDim>
+WHEELMILL_DEVICE void finish_rows(const Problem& p, const Span& queries, int head, int first_query,
+                                  const OnlineSoftmax<kRows>& softmax,
+                                  Accumulator<kRows, kDim>& output) {
+  RowResult rows[kRows / 8];
 #pragma unroll
   for (int r = 0; r < kRows / 8; ++r) {
-    const RowResult row = finish_row(p, head, softmax.reference(r), softmax.total(r));
-    scales[r] = row.scale * p.dropout.keep_scale;
-    if (lane_index() % 4 == 0 && row_of_slot(r) < rows) lse[row_of_slot(r)] = row.lse;
+    rows[r] = finish_row(p, head, softmax.reference(r), softmax.total(r));
   }
-  store_matrix<kType>(
-      output, [&](int r) { return scales[r]; }, row_pointer(p.out, queries, head, first_query),
-      p.out.row_stride, rows, p.head_dim);
+  output.for_each([&](float& value, int r, int) { value *= rows[r].scale * p.dropout.keep_scale; });
+  float* lse = row_pointer<float>(p.lse, queries, head, first_query);
+#pragma unroll
+  for (int r = 0; r < kRows / 8; ++r) {
+    if (lane_index() % 4 == 0 && first_query + row_of_slot(r) < queries.length) {
+      lse[row_of_slot(r)] = rows[r].lse;
+    }
+  }
+}
+
+template <Dtype kType, int kRows, int kDim>
+WHEELMILL_DEVICE void store_output(const Problem& p, const Span& queries, int head, int first_query,
+                                   Accumulator<kRows, kDim>& output) {
+  store_matrix<kType>(output, 1, row_pointer(p.out, queries, head, first_query), p.out.row_stride,
+                      queries.length - first_query, p.head_dim);
 }
 
 }  // namespace wheelmill

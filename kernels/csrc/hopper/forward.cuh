@@ -1,8 +1,9 @@
 // The forward pass for compute capability 9.0.
 //
 // One block stays on each multiprocessor and takes tiles of queries until none is left. One thread
-// fetches Q, K and V with TMA. Each consumer warpgroup owns 64 queries, and hides its softmax twice
-// over: behind its own P V of the tile before, and behind the products of the other warpgroups.
+// fetches Q, K and V with TMA. Each consumer warpgroup owns 64 queries. They take turns on the
+// tensor cores: while one multiplies P V for a tile and Q K^T for the next, another does its
+// softmax.
 #pragma once
 
 #include "common/launch.cuh"
@@ -23,7 +24,7 @@ struct ForwardJob {
 };
 
 struct ForwardMaps {
-  TensorMap q, k, v;
+  TensorMap q, k, v, out;
 };
 
 template <int kHeadDim, int kConsumerGroups, int kTileKeys>
@@ -33,13 +34,16 @@ struct ForwardConfig {
   static constexpr int kQueries = kGroups * kGroupRows;
   static constexpr int kKeys = kTileKeys;
   static constexpr int kThreads = (kGroups + 1) * kGroupThreads;
-  static constexpr unsigned kStages = 2;
-  // A second buffer lets the next job's queries arrive early, where there is room for it.
-  static constexpr unsigned kQueryStages = (kQueries + 2 * kKeys) * kDim * 4 <= 224 * 1024 ? 2 : 1;
+  static constexpr unsigned kStages = kDim == 64 ? 4 : 2;
+  // Head dim 256 has neither the registers for Q nor the shared memory for the output.
+  static constexpr bool kQueriesInRegisters = kDim <= 128 && kGroups == 2;
+  static constexpr bool kStagedOutput = kDim <= 128;
+  static constexpr unsigned kQueryStages = kQueriesInRegisters || kDim == 256 ? 1 : 2;
 
   struct Storage {
     SharedTile<kQueries, kDim> q[kQueryStages];
     SharedTile<kKeys, kDim> k[kStages], v[kStages];
+    std::conditional_t<kStagedOutput, SharedTile<16, kDim>, char> out[4 * kGroups];
     Ring<kQueryStages> q_ring;
     Ring<kStages> k_ring, v_ring;
     JobQueue<ForwardJob> jobs;
@@ -56,8 +60,14 @@ WHEELMILL_DEVICE void produce_forward(const Problem& p, const ForwardMaps& maps,
     full.arrive_expecting(sizeof(tiles[0]));
     map.load(tiles[item % (sizeof(tiles) / sizeof(tiles[0]))], full, span, head, row);
   };
+  // Values run one tile behind keys, as the consumers use them, and do so across jobs too.
+  unsigned jobs = 0, item = 0;
+  Span owed_keys{};
+  int owed_head = 0, owed_row = 0;
+  const auto fetch_owed_values = [&] {
+    if (item > 0) fetch(shared.v_ring, shared.v, item - 1, maps.v, owed_keys, owed_head, owed_row);
+  };
 
-  unsigned jobs = 0, q_item = 0, kv_item = 0;
   for (int index = blockIdx.x; index < schedule.size(); index = next_index(index, counter)) {
     const Work work = schedule[index];
     const Span queries = query_span(p, work.batch);
@@ -65,107 +75,131 @@ WHEELMILL_DEVICE void produce_forward(const Problem& p, const ForwardMaps& maps,
     if (first_query < 0) continue;
     const Span keys = key_span(p, work.batch);
     const Mask mask(p, queries.length, keys.length);
-    const Range tiles = mask.keys_seen_by(first_query, C::kQueries).tiles(C::kKeys);
-    shared.jobs.push(jobs++, {queries, keys.length, work.head, first_query, tiles});
-    if (tiles.empty()) continue;
+    Range tiles = mask.keys_seen_by(first_query, C::kQueries).tiles(C::kKeys);
+    // Queries that see no key get one tile, wholly masked, which spares the consumers a case.
+    if (tiles.empty()) tiles = {0, 1};
+    maps.q.prefetch(shared.q[0], queries, work.head, first_query);
+    shared.jobs.push(jobs, {queries, keys.length, work.head, first_query, tiles});
 
-    // Keys run one tile ahead of values, as the consumers use them.
     const int kv_head = work.head / p.group;
-    fetch(shared.k_ring, shared.k, kv_item, maps.k, keys, kv_head, (tiles.end - 1) * C::kKeys);
-    fetch(shared.q_ring, shared.q, q_item++, maps.q, queries, work.head, first_query);
 #pragma unroll 1
-    for (int tile = tiles.end - 1; tile >= tiles.begin; --tile, ++kv_item) {
-      if (tile > tiles.begin) {
-        fetch(shared.k_ring, shared.k, kv_item + 1, maps.k, keys, kv_head, (tile - 1) * C::kKeys);
+    for (int tile = tiles.end - 1; tile >= tiles.begin; --tile, ++item) {
+      fetch(shared.k_ring, shared.k, item, maps.k, keys, kv_head, tile * C::kKeys);
+      fetch_owed_values();
+      owed_keys = keys;
+      owed_head = kv_head;
+      owed_row = tile * C::kKeys;
+      if (tile == tiles.end - 1) {
+        fetch(shared.q_ring, shared.q, jobs++, maps.q, queries, work.head, first_query);
       }
-      fetch(shared.v_ring, shared.v, kv_item, maps.v, keys, kv_head, tile * C::kKeys);
     }
   }
+  fetch_owed_values();
   shared.jobs.push(jobs, {});
 }
 
-// Warpgroups start their products in turn, so that one's softmax meets another's products.
-template <int kGroups>
-class Turns {
- public:
-  explicit WHEELMILL_DEVICE Turns(int group) : group_(group) {
-    if (group == kGroups - 1) pass();
+template <Dtype kType, class C>
+WHEELMILL_DEVICE void write_output(const Problem& p, const TensorMap& map, const ForwardJob& job,
+                                   int warp, const OnlineSoftmax<16>& softmax,
+                                   Accumulator<16, C::kDim>& output) {
+  const Span queries = job.queries;
+  const int head = job.head;
+  const int first_query = job.first_query + 16 * warp;
+  finish_rows(p, queries, head, first_query, softmax, output);
+  if constexpr (C::kStagedOutput) {
+    auto& tile = shared_storage<typename C::Storage>().out[warp];
+    wait_for_bulk_reads();
+    __syncwarp();
+    store_operand(tile, 0, 0, output.template rounded<kType>());
+    publish_shared_writes();
+    __syncwarp();
+    if (elected()) map.store(tile, queries, head, first_query);
+  } else {
+    store_output<kType>(p, queries, head, first_query, output);
   }
-  WHEELMILL_DEVICE void take() const { meet_at(1 + group_, 2 * kGroupThreads); }
-  WHEELMILL_DEVICE void pass() const {
-    signal_at(group_ == kGroups - 1 ? 1 : 2 + group_, 2 * kGroupThreads);
-  }
-
- private:
-  int group_;
-};
+}
 
 template <Dtype kType, class C>
-WHEELMILL_DEVICE void consume_forward(const Problem& p, int warp) {
+WHEELMILL_DEVICE void consume_forward(const Problem& p, const TensorMap& out_map, int warp) {
   auto& shared = shared_storage<typename C::Storage>();
   const int group = warp / 4;
   const Turns<C::kGroups> turns(group);
+  unsigned jobs = 0;  // counts tiles of queries too
+  unsigned item = 0;  // the tile of keys whose scores are at hand
+  Accumulator<16, C::kKeys> scores;
+  [[maybe_unused]] Operand<16, C::kDim> q;
 
-  for (unsigned jobs = 0, q_item = 0, kv_item = 0;; shared.jobs.pop(jobs++)) {
-    const ForwardJob& job = shared.jobs.front(jobs);
-    const int query_count = uniform(job.queries.length);
-    if (query_count == 0) return;
-    const Mask mask(p, query_count, uniform(job.keys));
-    const Range tiles{uniform(job.tiles.begin), uniform(job.tiles.end)};
-    const int first_query = uniform(job.first_query) + 16 * warp;
+  // Waits for a job and its first tiles. False when no job is left.
+  const auto await_job = [&](unsigned job, unsigned first_item) {
+    if (shared.jobs.front(job).queries.length == 0) return false;
+    shared.q_ring.wait(job);
+    if constexpr (C::kQueriesInRegisters) q = load_operand(shared.q[0], 16 * warp);
+    shared.k_ring.wait(first_item);
+    return true;
+  };
+  const auto start_scores = [&](unsigned job, unsigned of_item) {
+    const auto k = rows_of(shared.k[of_item % C::kStages]);
+    if constexpr (C::kQueriesInRegisters) {
+      start_product<kType, C::kDim, Into::replace>(scores, q, k);
+    } else {
+      const auto rows = rows_of(shared.q[job % C::kQueryStages], group * kGroupRows);
+      start_product<kType, C::kDim, Into::replace>(scores, rows, k);
+    }
+  };
+
+  if (!await_job(0, 0)) return;
+  start_scores(0, 0);
+  finish_products<0>(scores);
+  for (bool more = true; more; ++jobs, ++item) {
+    const ForwardJob& job = shared.jobs.peek(jobs);
+    const Mask mask(p, job.queries.length, job.keys);
+    const Range tiles{job.tiles.begin, job.tiles.end};
+    const int first_query = job.first_query + 16 * warp;
+    const auto accept_scores = [&](int tile) {
+      shared.k_ring.release(item);
+      if (tile == (C::kQueriesInRegisters ? tiles.end - 1 : tiles.begin))
+        shared.q_ring.release(jobs);
+      apply_mask(scores, mask, first_query, tile * C::kKeys);
+    };
 
     Accumulator<16, C::kDim> output{};
     OnlineSoftmax<16> softmax(p.scale * kLog2e);
-    if (!tiles.empty()) {
-      Accumulator<16, C::kKeys> scores;
-      Operand<16, C::kKeys> weights;
-      const auto q = rows_of(shared.q[q_item % C::kQueryStages], group * kGroupRows);
-      const auto start_scores = [&](unsigned item) {
-        start_product<kType, C::kDim, Into::replace>(scores, q,
-                                                     rows_of(shared.k[item % C::kStages]));
-      };
-      const auto start_output = [&](unsigned item) {
-        shared.v_ring.wait(item);
-        start_product<kType, C::kKeys, Into::add>(output, weights,
-                                                  columns_of(shared.v[item % C::kStages]));
-      };
-      const auto weigh_scores = [&](unsigned item, int tile) {
-        shared.k_ring.release(item);
-        if (tile == tiles.begin) shared.q_ring.release(q_item);
-        apply_mask(scores, mask, first_query, tile * C::kKeys);
-        softmax.follow_maximum(scores);
-        softmax.exponentiate(scores);
-        // Waiting here also stops ptxas from moving the wait for P V ahead of the softmax.
-        pin(scores);
-        if (tile > tiles.begin) shared.k_ring.wait(item + 1);
-      };
-
-      shared.q_ring.wait(q_item);
-      shared.k_ring.wait(kv_item);
-      start_scores(kv_item);
-      finish_products<0>(scores);
-      weigh_scores(kv_item, tiles.end - 1);
-      weights = scores.template rounded<kType>();
+    accept_scores(tiles.end - 1);
+    softmax.absorb_first(scores);
+    auto weights = scores.template rounded<kType>();
+    const auto start_output = [&] {
+      start_product<kType, C::kKeys, Into::add>(output, weights,
+                                                columns_of(shared.v[item % C::kStages]));
+    };
 #pragma unroll 1
-      for (int tile = tiles.end - 2; tile >= tiles.begin; --tile, ++kv_item) {
-        turns.take();
-        start_scores(kv_item + 1);
-        start_output(kv_item);
-        turns.pass();
-        finish_products<1>(scores);
-        weigh_scores(kv_item + 1, tile);
-        finish_products<0>(output);
-        shared.v_ring.release(kv_item);
-        weights = scores.template rounded<kType>();
-        softmax.rescale(output);
-      }
-      start_output(kv_item);
-      finish_products<0>(output);
-      shared.v_ring.release(kv_item++);
-      ++q_item;
+    for (int tile = tiles.end - 2; tile >= tiles.begin; --tile) {
+      shared.v_ring.wait(item);
+      shared.k_ring.wait(item + 1);
+      turns.take();
+      start_output();
+      start_scores(jobs, item + 1);
+      turns.pass();
+      finish_products<1>(output);
+      shared.v_ring.release(item++);
+      finish_products<0>(scores);
+      accept_scores(tile);
+      weights = softmax.absorb_hopefully<kType>(scores, output);
     }
-    store_output<kType>(p, job.queries, job.head, first_query, softmax, output);
+
+    // The next job's first scores are made while this one's output is written. After the last job
+    // they come from stale tiles and go unused: a branch here would make ptxas serialise wgmma.
+    shared.v_ring.wait(item);
+    start_output();
+    more = await_job(jobs + 1, item + 1);
+    start_scores(jobs + 1, item + 1);
+    finish_products<1>(output);
+    shared.v_ring.release(item);
+    write_output<kType, C>(p, out_map, job, warp, softmax, output);
+    shared.jobs.pop(jobs);
+    finish_products<0>(scores);
   }
+  // Shared memory must outlive the stores that read it.
+  wait_for_bulk_reads();
 }
 
 template <Dtype kType, class C>
@@ -181,8 +215,8 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     publish_shared_writes();
   }
   __syncthreads();
-  take_roles<C::kGroups>([&] { produce_forward<C>(p, maps, schedule, counter); },
-                         [&](int warp) { consume_forward<kType, C>(p, warp); });
+  take_roles<C::kGroups, C::kGroups == 2 ? 40 : 32>([&] { produce_forward<C>(p, maps, schedule, counter); },
+                         [&](int warp) { consume_forward<kType, C>(p, maps.out, warp); });
 }
 
 template <Dtype kType, class C>
@@ -196,6 +230,7 @@ cudaError_t launch_forward(const Problem& p, int* counter, const Gpu& gpu) {
        {maps.q.describe(p.q, p.queries, p.heads, p.head_dim, C::kQueries),
         maps.k.describe(p.k, p.keys, p.kv_heads, p.head_dim, C::kKeys),
         maps.v.describe(p.v, p.keys, p.kv_heads, p.head_dim, C::kKeys),
+        maps.out.describe(p.out, p.queries, p.heads, p.head_dim, 16),
         counter == nullptr ? cudaSuccess : cudaMemsetAsync(counter, 0, sizeof(int), gpu.stream)}) {
     if (error != cudaSuccess) return error;
   }
@@ -206,7 +241,7 @@ cudaError_t launch_forward(const Problem& p, int* counter, const Gpu& gpu) {
 template <Dtype kType>
 cudaError_t forward(const Problem& p, int* counter, const Gpu& gpu) {
   switch (kernel_head_dim(p.head_dim)) {
-    case 64: return launch_forward<kType, ForwardConfig<64, 3, 128>>(p, counter, gpu);
+    case 64: return launch_forward<kType, ForwardConfig<64, 2, 128>>(p, counter, gpu);
     case 128: return launch_forward<kType, ForwardConfig<128, 2, 128>>(p, counter, gpu);
     default: return launch_forward<kType, ForwardConfig<256, 2, 80>>(p, counter, gpu);
   }

@@ -18,6 +18,16 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
+  // One arrival for the whole warp. A predicate, unlike a branch, leaves the compiler sure that the
+  // warp is converged, so that it keeps the consumers' counters in uniform registers.
+  WHEELMILL_DEVICE void arrive_as_warp() {
+    __syncwarp();
+    asm volatile(
+        "{ .reg .pred chosen; elect.sync _|chosen, 0xffffffff;\n"
+        "  @chosen mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address())
+        : "memory");
+  }
+
   // Arrives, and holds the phase open until copies have delivered this many bytes.
   WHEELMILL_DEVICE void arrive_expecting(uint32_t bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
@@ -29,7 +39,7 @@ class Barrier {
     asm volatile(
         "{ .reg .pred done;\n"
         "  retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
-        "  @!done bra retry; }" ::"r"(address()),
+        "  @!done bra.uni retry; }" ::"r"(address()),
         "r"(parity)
         : "memory");
   }
@@ -61,10 +71,7 @@ class Ring {
   // For each consumer warp.
   WHEELMILL_DEVICE void wait(unsigned item) { full_[item % kStages].wait(item / kStages % 2); }
 
-  WHEELMILL_DEVICE void release(unsigned item) {
-    __syncwarp();
-    if (lane_index() == 0) empty_[item % kStages].arrive();
-  }
+  WHEELMILL_DEVICE void release(unsigned item) { empty_[item % kStages].arrive_as_warp(); }
 
  private:
   Barrier full_[kStages], empty_[kStages];
@@ -85,8 +92,11 @@ class JobQueue {
   // The job stays in shared memory until pop(), which spares the main loop its registers.
   WHEELMILL_DEVICE const Job& front(unsigned item) {
     ring_.wait(item);
-    return jobs_[item % kStages];
+    return peek(item);
   }
+
+  // The same, after front() has waited for it.
+  WHEELMILL_DEVICE const Job& peek(unsigned item) const { return jobs_[item % kStages]; }
 
   WHEELMILL_DEVICE void pop(unsigned item) { ring_.release(item); }
 
@@ -102,8 +112,13 @@ WHEELMILL_DEVICE int next_index(int index, int* counter) {
   return gridDim.x + (counter == nullptr ? index : atomicAdd(counter, 1));
 }
 
-// Lets the compiler keep a value that is the same across the warp in a uniform register.
-WHEELMILL_DEVICE int uniform(int value) { return __shfl_sync(kWholeWarp, value, 0); }
+// True in one lane of the warp, always the same one.
+WHEELMILL_DEVICE bool elected() {
+  uint32_t chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(chosen));
+  return chosen != 0;
+}
 
 // Named barriers. Number 0 belongs to __syncthreads().
 WHEELMILL_DEVICE void meet_at(int barrier, int threads) {
@@ -114,6 +129,22 @@ WHEELMILL_DEVICE void signal_at(int barrier, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
+// Warpgroups start their products in turn, so that one's softmax meets another's products.
+template <int kGroups>
+class Turns {
+ public:
+  explicit WHEELMILL_DEVICE Turns(int group) : group_(group) {
+    if (group == kGroups - 1) pass();
+  }
+  WHEELMILL_DEVICE void take() const { meet_at(1 + group_, 2 * kGroupThreads); }
+  WHEELMILL_DEVICE void pass() const {
+    signal_at(group_ == kGroups - 1 ? 1 : 2 + group_, 2 * kGroupThreads);
+  }
+
+ private:
+  int group_;
+};
+
 // Makes this thread's writes to shared memory visible to wgmma and to bulk copies.
 WHEELMILL_DEVICE void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -121,20 +152,14 @@ WHEELMILL_DEVICE void publish_shared_writes() {
 
 // Warpgroup 0 hands most of its registers to the kGroups consumers, and one of its threads runs
 // produce(). The others run consume(index of the warp among the consumers).
-template <int kGroups, class Produce, class Consume>
+template <int kGroups, int kProducerRegisters, class Produce, class Consume>
 WHEELMILL_DEVICE void take_roles(Produce produce, Consume consume) {
-  static_assert(kGroups == 2 || kGroups == 3);
-  constexpr int kProducerRegisters = kGroups == 2 ? 24 : 32;
-  constexpr int kConsumerRegisters = kGroups == 2 ? 240 : 160;
+  constexpr int kLaunched = 512 / (kGroups + 1) / 8 * 8;
+  constexpr int kConsumerRegisters = (kLaunched * (kGroups + 1) - kProducerRegisters) / kGroups / 8 * 8;
   const int warp = warp_index();
   if (warp < 4) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
-    uint32_t elected = 0;
-    if (warp == 0) {
-      asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(elected));
-    }
-    if (elected != 0) produce();
+    if (warp == 0 && elected()) produce();
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kConsumerRegisters));
     consume(warp - 4);

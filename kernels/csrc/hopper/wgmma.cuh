@@ -15,7 +15,10 @@ template <bool kAcross, int kPanelBytes>
 struct SharedOperand {
   static constexpr int kTransposed = kAcross ? 1 : 0;
 
-  uint32_t address;
+  uint32_t start;  // in units of 16 bytes
+
+  // Descriptors are cheap to make, and would take many registers if they were made once.
+  explicit WHEELMILL_DEVICE SharedOperand(uint32_t address) : start(unhoisted(address / 16)) {}
 
   // The descriptor of the k-th 16 steps along the inner dimension.
   WHEELMILL_DEVICE uint64_t operator()(int k) const {
@@ -23,7 +26,7 @@ struct SharedOperand {
     constexpr uint32_t kEightRows = 8 * kPanelRowBytes / 16;
     constexpr uint32_t kNextPanel = (kAcross ? kPanelBytes / 16 : 1) << 16;
     const uint32_t offset = kAcross ? 16 * k * kPanelRowBytes : k / 4 * kPanelBytes + k % 4 * 32;
-    return uint64_t{kSwizzle128 | kEightRows} << 32 | (address / 16 + (offset / 16 + kNextPanel));
+    return uint64_t{kSwizzle128 | kEightRows} << 32 | (start + (offset / 16 + kNextPanel));
   }
 };
 
@@ -40,20 +43,6 @@ WHEELMILL_DEVICE auto columns_of(const Tile& tile, unsigned column = 0) {
                                                 column / kPanelColumns * Tile::kPanelBytes};
 }
 
-// Keeps the compiler from moving any use of these registers across this point.
-template <int kColumns>
-WHEELMILL_DEVICE void pin(Accumulator<16, kColumns>& sum) {
-  sum.for_each([](float& value, int, int) { asm volatile("" : "+f"(value)::"memory"); });
-}
-
-template <int kColumns>
-WHEELMILL_DEVICE void pin(Operand<16, kColumns>& operand) {
-#pragma unroll
-  for (int i = 0; i < kColumns / 4; ++i) {
-    asm volatile("" : "+r"(operand.blocks[0][i / 4].x[i % 4])::"memory");
-  }
-}
-
 enum class Into { replace, add };
 
 // Starts a * b over an inner dimension of kDepth. `a` is in shared memory or in registers.
@@ -62,7 +51,12 @@ WHEELMILL_DEVICE void start_product(Accumulator<16, kColumns>& sum, Left&& a, co
   using A = std::remove_cvref_t<Left>;
   constexpr bool kInRegisters = std::is_same_v<A, Operand<16, kDepth>>;
   if constexpr (kInRegisters) pin(a);
-  if constexpr (kInto == Into::add) pin(sum);
+  if constexpr (kInto == Into::add) {
+    pin(sum);
+  } else {
+    // Else the compiler would clear registers that the first instruction does not read.
+    sum.for_each([](float& value, int, int) { asm volatile("" : "=f"(value)); });
+  }
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int k = 0; k < kDepth / 16; ++k) {
@@ -82,6 +76,17 @@ template <int kPending, class... Sums>
 WHEELMILL_DEVICE void finish_products(Sums&... sums) {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
   (pin(sums), ...);
+}
+
+// Reads a warp's 16 rows of a tile.
+template <int kRows, int kColumns>
+WHEELMILL_DEVICE Operand<16, kColumns> load_operand(const SharedTile<kRows, kColumns>& tile,
+                                                    int row) {
+  const auto cursor = tile.cursor(row + lane_index() % 16, lane_index() / 16 * 8);
+  Operand<16, kColumns> operand;
+#pragma unroll
+  for (int n = 0; n < kColumns / 16; ++n) operand.blocks[0][n] = load_block(cursor.step(0, 16 * n));
+  return operand;
 }
 
 // Writes a warp's 16 rows into a tile, from the given corner.

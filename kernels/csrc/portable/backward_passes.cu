@@ -88,10 +88,8 @@ __global__ void __launch_bounds__(kPassThreads)
         x[3] += piece.w;
       }
     }
-    store_matrix<kType>(
-        dq, [&](int) { return p.scale; },
-        row_pointer(g.dq, queries, work.head, first_query) + column, g.dq.row_stride,
-        queries.length - first_query, p.head_dim - column);
+    store_matrix<kType>(dq, p.scale, row_pointer(g.dq, queries, work.head, first_query) + column,
+                        g.dq.row_stride, queries.length - first_query, p.head_dim - column);
   }
 }
 

@@ -12,7 +12,7 @@
 namespace wheelmill::portable {
 
 constexpr int kDecodeKeys = 16;  // never straddles a page
-constexpr int kDecodeStages = 3;
+constexpr int kDecodeStages = 2;
 
 // Four columns of one row's result over some of its keys.
 struct Partial {
@@ -110,6 +110,7 @@ __global__ void __launch_bounds__(C::kThreads)
     decode_kernel(const __grid_constant__ Problem p, int row_tiles, int splits,
                   PartialRow<kDim>* partials) {
   let_next_kernel_start();
+  wait_for_previous_kernel();
   auto& shared = shared_storage<typename C::Storage>();
   auto& own = shared.warps[warp_index()];
 
@@ -234,7 +235,8 @@ static cudaError_t launch_decode(const Problem& p, int splits, void* scratch, co
   const int row_tiles = ceil_div(p.queries.max_length * p.group, kDecodeRows);
   const int64_t blocks = int64_t{p.batch} * splits * row_tiles * p.kv_heads;
   const cudaError_t error =
-      launch(decode_kernel<kType, kDim>, {blocks, C::kThreads, sizeof(typename C::Storage)}, gpu, p,
+      launch(decode_kernel<kType, kDim>,
+             {blocks, C::kThreads, sizeof(typename C::Storage), /*starts_early=*/true}, gpu, p,
              row_tiles, splits, partials);
   if (error != cudaSuccess || splits == 1) return error;
   return launch(merge_splits_kernel<kType, kDim>,

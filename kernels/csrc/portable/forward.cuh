@@ -93,7 +93,8 @@ __global__ void __launch_bounds__(C::kThreads)
     }
     multiply_add<kType, C::kKeys>(output, scores.template rounded<kType>(), right(shared.v));
   }
-  store_output<kType>(p, queries, work.head, warp_query, softmax, output);
+  finish_rows(p, queries, work.head, warp_query, softmax, output);
+  store_output<kType>(p, queries, work.head, warp_query, output);
 }
 
 template <Dtype kType, int kDim, bool kGeneral>

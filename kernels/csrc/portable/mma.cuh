@@ -13,17 +13,8 @@ struct BlockReader {
   Cursor cursor;
 
   WHEELMILL_DEVICE Block operator()(int outer, int k) const {
-    Block b;
-    if constexpr (kAcross) {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(b.x[0]), "=r"(b.x[1]), "=r"(b.x[2]), "=r"(b.x[3])
-                   : "r"(cursor.step(16 * k, 16 * outer)));
-    } else {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(b.x[0]), "=r"(b.x[1]), "=r"(b.x[2]), "=r"(b.x[3])
-                   : "r"(cursor.step(16 * outer, 16 * k)));
-    }
-    return b;
+    return load_block<kAcross>(kAcross ? cursor.step(16 * k, 16 * outer)
+                                       : cursor.step(16 * outer, 16 * k));
   }
 };
 

@@ -1,4 +1,4 @@
-"""The rotation that `flash_attn.layers.rotary` is built on. Despite its place, it is plain torch."""
+"""The rotation behind `flash_attn.layers.rotary`. Despite its place, it is plain torch."""
 
 import torch
 from torch import Tensor

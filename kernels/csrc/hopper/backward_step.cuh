@@ -1,0 +1,257 @@
+// One step of the backward pass: a tile of keys meets a tile of queries.
+//
+// Scores are computed transposed, keys by queries, so that P^T and dS^T are left operands as they
+// stand:
+//
+//   S^T = K Q^T    dP^T = V dO^T    dV += P^T dO    dK += dS^T Q    dQ += dS K
+#pragma once
+
+#include "common/gradients.cuh"
+#include "common/mask.cuh"
+#include "hopper/tma.cuh"
+#include "hopper/wgmma.cuh"
+
+namespace wheelmill::hopper {
+
+inline constexpr int kBackwardGroups = 2;
+inline constexpr int kBackwardConsumers = kBackwardGroups * kGroupThreads;
+
+// The numbers that go with a tile of queries.
+template <int kQueries>
+struct alignas(16) RowStatistics {
+  float lse_log2[kQueries];
+  float delta[kQueries];
+};
+
+// What a consumer warp knows of the current step.
+struct Step {
+  const Mask& mask;
+  int first_key;
+  int first_query;
+  unsigned item;  // of the ring of queries
+  float scale_log2;
+  float* dq_sums;
+};
+
+// The entries of a per-query array that belong to this thread's column slots.
+template <int kColumns>
+class PerColumn {
+ public:
+  explicit WHEELMILL_DEVICE PerColumn(const float* per_query)
+      : own_(reinterpret_cast<const float2*>(per_query + column_of_slot(0))) {
+    if constexpr (kReadEarly) {
+#pragma unroll
+      for (int n = 0; n < kColumns / 8; ++n) pairs_[n] = own_[4 * n];
+    }
+  }
+
+  WHEELMILL_DEVICE float operator[](int c) const {
+    const float2 pair = kReadEarly ? pairs_[c / 2] : own_[c / 2 * 4];
+    return c % 2 == 0 ? pair.x : pair.y;
+  }
+
+ private:
+  // Shared memory is slow to answer while products read it, so ask early where registers allow.
+  static constexpr bool kReadEarly = kColumns <= 64;
+
+  const float2* own_;
+  float2 pairs_[kColumns / 8];
+};
+
+// P^T and dS^T, without the softmax scale, for 64 keys and kColumns queries.
+template <Dtype kType, int kDim, int kColumns>
+struct ScoreGradients {
+  Operand<16, kColumns> p, ds;
+
+  // Keys start at `row` of their tile and queries at `column`. meanwhile() runs before dP is
+  // needed.
+  template <class Inputs, class Meanwhile>
+  WHEELMILL_DEVICE ScoreGradients(Inputs& in, const Step& step, int row, int column, int warp,
+                                  Meanwhile meanwhile) {
+    const unsigned stage = step.item % Inputs::kStages;
+    Accumulator<16, kColumns> scores, slopes;
+    in.q_ring.wait(step.item);
+
+    const PerColumn<kColumns> lse_log2(in.rows[stage].lse_log2 + column);
+    start_product<kType, kDim, Into::replace>(scores, rows_of(in.k, row),
+                                              rows_of(in.q[stage], column));
+    start_product<kType, kDim, Into::replace>(slopes, rows_of(in.v, row),
+                                              rows_of(in.dout[stage], column));
+    finish_products<1>(scores);
+
+    const int key = step.first_key + row + 16 * warp;
+    if (step.mask.cuts(step.first_query + column, kColumns, key, 16)) {
+      const int own_key = unhoisted(key + row_of_slot(0));
+      hide_scores(scores, step.first_query + column,
+                  [&](int r) { return step.mask.queries_seeing(own_key + 8 * r); });
+    }
+    scores.for_each([&](float& score, int, int c) {
+      score = fast_exp2(fmaf(score, step.scale_log2, -lse_log2[c]));
+    });
+    pin(scores);
+    meanwhile();
+    const PerColumn<kColumns> delta(in.rows[stage].delta + column);
+    finish_products<0>(slopes);
+    slopes.for_each(
+        [&](float& slope, int r, int c) { slope = (slope - delta[c]) * scores.at(r, c); });
+    p = scores.template rounded<kType>();
+    ds = slopes.template rounded<kType>();
+  }
+};
+
+// What the producer fills.
+template <int kDim, int kKeys, int kQueries, unsigned kRingStages>
+struct BackwardInputs {
+  static constexpr unsigned kStages = kRingStages;
+
+  SharedTile<kKeys, kDim> k, v;
+  SharedTile<kQueries, kDim> q[kStages], dout[kStages];
+  RowStatistics<kQueries> rows[kStages];
+  Ring<1> kv_ring;
+  Ring<kStages> q_ring;
+};
+
+// For head dims 64 and 128. Each warpgroup has 64 keys to itself, and the second also makes all of
+// dQ. The first is never held up for long, so it runs half a step ahead, and each one's
+// exponentials meet the other's products.
+template <Dtype kType, int kHeadDim>
+struct OwnKeys {
+  static constexpr int kDim = kHeadDim;
+  static constexpr int kKeys = kBackwardGroups * kGroupRows;
+  static constexpr int kQueries = kDim == 64 ? 128 : 64;
+  static constexpr int kDqParts = kQueries / kGroupRows;
+  using Inputs = BackwardInputs<kDim, kKeys, kQueries, 3>;
+  using Sum = Accumulator<16, kDim>;
+  enum NamedBarrier { kDsFree = 1, kDsWritten };
+
+  struct Storage {
+    Inputs in;
+    SharedTile<kKeys, kQueries> ds;
+    float4 dq[4][kDqParts][kDim / 8][32];
+  };
+
+  static WHEELMILL_DEVICE int key_row(int group) { return group * kGroupRows; }
+  static WHEELMILL_DEVICE int first_column(int) { return 0; }
+
+  template <int kGroup>
+  static WHEELMILL_DEVICE void begin() {
+    if (kGroup == 1) signal_at(kDsFree, kBackwardConsumers);
+  }
+
+  template <int kGroup>
+  static WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
+    const unsigned stage = step.item % Inputs::kStages;
+    // Waiting there also stops ptxas from moving the wait for dP ahead of the exponentials.
+    ScoreGradients<kType, kDim, kQueries> scores(shared.in, step, key_row(kGroup), 0, warp,
+                                                 [&] { shared.in.q_ring.wait(step.item); });
+    start_product<kType, kQueries, Into::add>(dv, scores.p, columns_of(shared.in.dout[stage]));
+    const auto start_dk = [&] {
+      start_product<kType, kQueries, Into::add>(dk, scores.ds, columns_of(shared.in.q[stage]));
+    };
+    const auto write_ds = [&] {
+      store_operand(shared.ds, key_row(kGroup) + 16 * warp, 0, scores.ds);
+      publish_shared_writes();
+    };
+
+    if constexpr (kGroup == 0) {
+      start_dk();
+      finish_products<0>(dk, dv);
+      shared.in.q_ring.release(step.item);
+      meet_at(kDsFree, kBackwardConsumers);
+      write_ds();
+      signal_at(kDsWritten, kBackwardConsumers);
+    } else {
+      write_ds();
+      meet_at(kDsWritten, kBackwardConsumers);
+      finish_products<0>(dv);  // frees the registers of P
+      Sum dq[kDqParts];
+#pragma unroll
+      for (int part = 0; part < kDqParts; ++part) {
+        start_product<kType, kKeys, Into::replace>(
+            dq[part], columns_of(shared.ds, part * kGroupRows), columns_of(shared.in.k));
+      }
+      start_dk();
+      finish_products<1>(dq[0], dq[kDqParts - 1]);
+      signal_at(kDsFree, kBackwardConsumers);
+      add_dq_in_bulk(shared.dq[warp], step.dq_sums + dq_offset(16 * warp, 0, kDim), dq);
+      finish_products<0>(dk, dv);
+      shared.in.q_ring.release(step.item);
+    }
+  }
+
+  // Unlike atomics from registers, this leaves the warp free while L2 does the additions.
+  static WHEELMILL_DEVICE void add_dq_in_bulk(float4 (&slabs)[kDqParts][kDim / 8][32], float* sums,
+                                              const Sum (&dq)[kDqParts]) {
+    wait_for_bulk_reads();
+    __syncwarp();
+#pragma unroll
+    for (int part = 0; part < kDqParts; ++part) {
+#pragma unroll
+      for (int n = 0; n < kDim / 8; ++n) {
+        const float (&x)[4] = dq[part].x[0][n];
+        slabs[part][n][lane_index()] = {x[0], x[1], x[2], x[3]};
+      }
+    }
+    publish_shared_writes();
+    __syncwarp();
+    if (!elected()) return;
+#pragma unroll
+    for (int part = 0; part < kDqParts; ++part) {
+      start_bulk_add(sums + dq_offset(part * kGroupRows, 0, kDim), slabs[part],
+                     sizeof(slabs[part]));
+    }
+  }
+};
+
+// For head dim 256, where one warpgroup's registers cannot hold dK and dV of 64 keys. Both share
+// the keys: each takes half the queries for the scores, and then half the columns of every
+// gradient.
+template <Dtype kType>
+struct SharedKeys {
+  static constexpr int kDim = 256;
+  static constexpr int kKeys = kGroupRows;
+  static constexpr int kQueries = kGroupRows;
+  using Inputs = BackwardInputs<kDim, kKeys, kQueries, 2>;
+  using Sum = Accumulator<16, kDim / kBackwardGroups>;
+  enum NamedBarrier { kScoresWritten = 1 };
+
+  struct Storage {
+    Inputs in;
+    // One warpgroup may write the next step's while the other still reads this step's.
+    SharedTile<kKeys, kQueries> p[2], ds[2];
+  };
+
+  static WHEELMILL_DEVICE int key_row(int) { return 0; }
+  static WHEELMILL_DEVICE int first_column(int group) { return group * kDim / kBackwardGroups; }
+
+  template <int kGroup>
+  static WHEELMILL_DEVICE void begin() {}
+
+  template <int kGroup>
+  static WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
+    constexpr int kOwnQueries = kQueries / kBackwardGroups;
+    const unsigned stage = step.item % Inputs::kStages;
+    auto& p = shared.p[step.item % 2];
+    auto& ds = shared.ds[step.item % 2];
+    const ScoreGradients<kType, kDim, kOwnQueries> scores(shared.in, step, 0, kGroup * kOwnQueries,
+                                                          warp, [] {});
+    store_operand(p, 16 * warp, kGroup * kOwnQueries, scores.p);
+    store_operand(ds, 16 * warp, kGroup * kOwnQueries, scores.ds);
+    publish_shared_writes();
+    meet_at(kScoresWritten, kBackwardConsumers);
+
+    const int column = first_column(kGroup);
+    Sum dq;
+    start_product<kType, kKeys, Into::replace>(dq, columns_of(ds), columns_of(shared.in.k, column));
+    start_product<kType, kQueries, Into::add>(dv, rows_of(p),
+                                              columns_of(shared.in.dout[stage], column));
+    start_product<kType, kQueries, Into::add>(dk, rows_of(ds),
+                                              columns_of(shared.in.q[stage], column));
+    finish_products<2>(dq);
+    add_dq<kDim>(step.dq_sums + dq_offset(16 * warp, column, kDim), dq);
+    finish_products<0>(dk, dv);
+    shared.in.q_ring.release(step.item);
+  }
+};
+
+}  // namespace wheelmill::hopper
