@@ -1,0 +1,24 @@
+import pytest
+from harness import Project
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.compiles)
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """Spares tests that do not count steps from compiling the same fixture again."""
+    return tmp_path_factory.mktemp("shared-cache")
+
+
+@pytest.fixture
+def saxpy(tmp_path, shared_cache):
+    return Project(tmp_path, "saxpy", shared_cache)
+
+
+@pytest.fixture
+def cold_saxpy(tmp_path):
+    return Project(tmp_path, "saxpy", tmp_path / "cache")

@@ -1,0 +1,124 @@
+"""Drives the real program. scripts/test sets the variables that are read here."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "tests/fixtures"
+BINARY = os.environ["WHEELMILL_BINARY"]
+TOOLS = Path(os.environ["WHEELMILL_TOOLS_DIR"])
+SETUP = Path(os.environ["WHEELMILL_SETUP_DIR"])
+
+
+def run(*command, status=0, env=None, **options):
+    """`env` is added to the environment. With `status=None`, any status will do."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        capture_output=True,
+        text=True,
+        **options,
+    )
+    assert status in (None, result.returncode), result.stdout + result.stderr
+    return result
+
+
+def wheelmill(*arguments, **options):
+    return run(BINARY, *arguments, **options)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def python_with_torch(python, torch):
+    """The interpreter of an environment with that whole torch. It is kept between runs."""
+    base = SETUP / f"test-python-{python}"
+    prefix = SETUP / f"test-python-{python}-torch-{torch}"
+    if not (prefix / "stamp").exists():
+        abi = f"python_abi={python.rstrip('t')}=*_cp{python.replace('.', '')}"
+        if not (base / "bin/python").exists():
+            micromamba = shutil.which("micromamba", path=f"{TOOLS}:{os.environ['PATH']}")
+            create = [micromamba, "create", "--yes", "--override-channels", "-c", "conda-forge"]
+            run(*create, "--prefix", base, "python", abi, env={"MAMBA_ROOT_PREFIX": SETUP / "conda"})
+        run(TOOLS / "uv", "venv", "--clear", "--python", base / "bin/python", prefix)
+        run(TOOLS / "uv", "pip", "install", "--python", prefix, f"torch=={torch}", "pip")
+        (prefix / "stamp").touch()
+    return prefix / "bin/python"
+
+
+def run_installed(python, wheel, folder, code):
+    """Installs the wheel with pip, into a folder of its own, and runs the code beside it."""
+    run(python, "-m", "pip", "install", "--no-index", "--no-deps", "--target", folder, wheel)
+    return run(python, "-c", code, env={"PYTHONPATH": folder}).stdout
+
+
+class Project:
+    """A copy of a fixture's sources, with a matrix and the fixtures' lock beside it."""
+
+    def __init__(self, folder, fixture, cache):
+        self.folder = folder
+        self.source = folder / fixture
+        self.matrix = folder / "matrix.toml"
+        self.lock = folder / "matrix.lock.json"
+        self.out = folder / "wheelhouse"
+        self.cache = cache
+        shutil.copytree(FIXTURES / fixture, self.source)
+        shutil.copy(FIXTURES / "matrix.lock.json", self.lock)
+        self.set_matrix()
+
+    def set_matrix(self, **keys):
+        defaults = {"recipe": f"./{self.source.name}", "torch": "2.11.0", "python": "3.12"}
+        keys = {**defaults, "arch": "8.0", **keys}
+        self.matrix.write_text("".join(f"{k} = {json.dumps(v)}\n" for k, v in keys.items()))
+
+    def edit(self, name, old, new):
+        file = self.source / name
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new))
+
+    def build_command(self, *arguments):
+        return [BINARY, "build", "matrix.toml", "--cache-dir", self.cache, *arguments]
+
+    def build(self, *arguments, **options):
+        return run(*self.build_command(*arguments), cwd=self.folder, **options)
+
+    def toolchain(self):
+        """The prefix of the real managed nvcc and gcc, for tests that compile by themselves."""
+        store = self.fetch()
+        pins = json.loads(self.lock.read_text())["environments"]["cuda-13.0"]["packages"]
+        records = [Path(pin["file"]).name.removesuffix(".conda") for pin in pins.values()]
+        records = [record.removesuffix(".tar.bz2") + ".json" for record in records]
+        return next(
+            prefix
+            for prefix in store.glob("installed/cuda-13.0-*/")
+            if all((prefix / "conda-meta" / record).exists() for record in records)
+        )
+
+    def fetch(self):
+        return Path(wheelmill("fetch", self.matrix).stdout.strip())
+
+    @property
+    def wheels(self):
+        return sorted(self.out.glob("*.whl"))
+
+    @property
+    def wheel(self):
+        (wheel,) = self.wheels
+        return wheel
+
+    @property
+    def manifest(self):
+        return json.loads((self.out / "manifest.json").read_text())
+
+    @property
+    def report(self):
+        return json.loads((self.out / "report.json").read_text())
+
+    def steps_run(self):
+        """What the last build really compiled, as (tool, subject)."""
+        timeline = self.report["timeline"]
+        return sorted((s["tool"], s["subject"]) for s in timeline if s["kind"] == "run")
