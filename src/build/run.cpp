@@ -10,6 +10,8 @@
 #include "build/folders.h"
 #include "build/native.h"
 #include "build/wheel_job.h"
+#include "publish/index.h"
+#include "publish/report_html.h"
 #include "util/parallel.h"
 #include "util/stop.h"
 
@@ -49,7 +51,7 @@ class Run {
     open_output();
     build_pending(show_progress);
     report_.time = Clock::now() - began;
-    replace_file(out_.path() / "report.json", report_to_json(report_));
+    out_.update([&](const Manifest& manifest) { publish(manifest); });
     if (options_.cache_max) StepCache(cache_dir_).prune(*options_.cache_max);
     return std::move(report_);
   }
@@ -164,6 +166,16 @@ class Run {
     }
     for (const auto& finding : result.findings)
       Descriptor::open(log_file, O_WRONLY | O_APPEND).write(to_text(finding) + "\n");
+  }
+
+  void publish(const Manifest& manifest) const {
+    replace_file(out_.path() / "report.json", report_to_json(report_));
+    replace_file(out_.path() / "report.html", report_to_html(report_));
+    IndexOptions options;
+    for (const auto& [file, entry] : manifest.wheels) options.known_sha256[file] = entry.sha256;
+    // Such a wheel is someone else's, and no failure of this run.
+    for (const auto& left_out : write_index(out_.path(), options).findings)
+      spdlog::warn("{}", left_out.message);
   }
 
   std::vector<std::size_t> indices_in(WheelState state) const {

@@ -25,6 +25,17 @@ std::optional<WheelProgress> read_ninja_status(std::string_view text) {
   return progress;
 }
 
+DeviceCode device_code_of_objects(const fs::path& folder) {
+  DeviceCode code;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    const auto& file = entry.path();
+    if (file.extension() != ".o" || !fs::is_regular_file(entry.symlink_status())) continue;
+    if (const auto object = read_elf(file, file, ElfDetail::kLinkageAndDeviceCode))
+      add_to(code, object->device_code);
+  }
+  return code;
+}
+
 // Returns the libraries. Throws Error with the compiler's own words.
 Members compile(const WheelJob& job, const Workshop& workshop, const fs::path& log_file,
                 Progress& progress) {
@@ -41,7 +52,10 @@ Members compile(const WheelJob& job, const Workshop& workshop, const fs::path& l
         if (const auto now = read_ninja_status(text)) progress.set(wheel.id(), *now);
       });
   if (status != 0) {
-    const auto cause = diagnose_build_log(read_file(log_file));
+    auto cause = diagnose_build_log(read_file(log_file));
+    if (cause.code == "fatbin-too-large") {
+      cause.message += "\ndevice code: " + list_sizes(device_code_of_objects(workshop.build_dir()));
+    }
     throw Error(fmt::format("{}\nthe whole log is {}", cause.message, log_file.string()), cause.fix,
                 cause.code);
   }

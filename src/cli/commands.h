@@ -16,6 +16,10 @@ Action declare_fetch(const Flags& flags);
 Action declare_build(const Flags& flags);
 Action declare_install(const Flags& flags);
 Action declare_verify(const Flags& flags);
+Action declare_audit(const Flags& flags);
+Action declare_doctor(const Flags& flags);
+Action declare_explain(const Flags& flags);
+Action declare_index(const Flags& flags);
 Action declare_cache(const Flags& flags);
 Action declare_recipes(const Flags& flags);
 

@@ -127,4 +127,10 @@ int whole_number(const std::string& text, int lowest, int highest) {
   return static_cast<int>(*number);
 }
 
+void require_file(const std::string& path, const std::string& fix) {
+  if (is_folder(path)) throw UsageError(path + " is a folder", fix);
+  if (std::error_code error; !fs::exists(path, error))
+    throw UsageError(path + " does not exist", fix);
+}
+
 }  // namespace wheelmill

@@ -62,5 +62,7 @@ int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv);
 // For an option's value. Throws UsageError.
 std::size_t choose_from(const std::string& text, const Strings& choices);
 int whole_number(const std::string& text, int lowest, int highest);
+// A pipe will do.
+void require_file(const std::string& path, const std::string& fix);
 
 }  // namespace wheelmill

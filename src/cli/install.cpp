@@ -2,8 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "build/survey.h"
 #include "cli/build_flags.h"
 #include "cli/commands.h"
+#include "inspect/doctor.h"
+#include "inspect/pick.h"
+#include "inspect/wheel_archive.h"
 #include "util/error.h"
 
 namespace wheelmill {
@@ -13,6 +17,15 @@ struct InstallOptions {
   ProjectRequest request;
   BuildOptions build;
 };
+
+void install_and_try(const Paths& wheels, const Strings& modules, const HostPython& python,
+                     bool offline) {
+  install_wheels(wheels, python, offline);
+  try_imports(modules, python);
+  for (const auto& wheel : wheels) fmt::print("{}\n", wheel.string());
+  spdlog::info("installed into {}{}", python.prefix.string(),
+               modules.empty() ? "" : ", and imported " + join(modules, ", "));
+}
 
 int build_and_install(InstallOptions options) {
   if (options.request.toolchain == ToolchainChoice::kManaged) {
@@ -35,12 +48,34 @@ int build_and_install(InstallOptions options) {
   const auto report = build_and_summarize(project, options.build);
   if (const int status = exit_status_of(report); status != 0) return status;
 
-  const auto wheels = finished_wheels(report, options.build.out);
-  install_wheels(wheels, *project.host(), options.request.offline);
-  try_imports(modules, *project.host());
-  for (const auto& wheel : wheels) fmt::print("{}\n", wheel.string());
-  spdlog::info("installed into {}{}", project.host()->prefix.string(),
-               modules.empty() ? "" : ", and imported " + join(modules, ", "));
+  install_and_try(finished_wheels(report, options.build.out), modules, *project.host(),
+                  options.request.offline);
+  return 0;
+}
+
+bool is_folder_of_wheels(const fs::path& target) {
+  const auto has = [&](const char* file) { return is_file(target / file); };
+  return !list_wheels(target).empty() && !has("recipe.toml") && !has("pyproject.toml") &&
+         !has("setup.py");
+}
+
+int pick_and_install(const ProjectRequest& request) {
+  GpuStandIn gpus;
+  for (const auto& archs : request.axes.arch) append(gpus.archs, archs);
+  const auto python = find_host_python(request.env);
+  const auto runtime = survey_runtime(python, gpus);
+  auto pick = pick_wheels(request.target, runtime);
+  append(pick.findings, check_runtime(runtime));
+  for (const auto& finding : pick.findings) spdlog::info("{}", to_text(finding));
+  if (has_error(pick.findings)) {
+    throw Error(
+        fmt::format("{} lacks a wheel that works in {}", request.target, python.prefix.string()),
+        "`wheelmill doctor` prints the command that builds one");
+  }
+
+  Strings modules;
+  for (const auto& wheel : pick.wheels) append(modules, WheelArchive(wheel).top_level_modules());
+  install_and_try(pick.wheels, modules, python, request.offline);
   return 0;
 }
 
@@ -48,11 +83,15 @@ int build_and_install(InstallOptions options) {
 
 Action declare_install(const Flags& flags) {
   const auto options = std::make_shared<InstallOptions>();
-  flags.required("TARGET", options->request.target, kTargetHelp);
+  flags.required("TARGET", options->request.target,
+                 std::string(kTargetHelp) + "; or a folder of wheels to pick from");
   declare_out_flag(flags, options->build);
   declare_project_flags(flags, options->request);
   declare_build_flags(flags, options->build);
-  return [options] { return build_and_install(*options); };
+  return [options] {
+    return is_folder_of_wheels(options->request.target) ? pick_and_install(options->request)
+                                                        : build_and_install(*options);
+  };
 }
 
 }  // namespace wheelmill

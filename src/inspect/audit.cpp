@@ -23,10 +23,14 @@ Findings audit_sizes(const WheelContents& wheel) {
                         kFewerArchs});
   }
   for (const auto& binary : wheel.binaries) {
-    append(findings, check_link_size(binary.path, binary.device_code));
+    const auto size = total_size(binary.device_code);
+    if (size < kTwoGiB / 10 * 9) continue;
+    findings.push_back(
+        {"fatbin-too-large", Severity::kWarning,
+         fmt::format("{} has {} of device code, and a link overflows at {}: {}", binary.path,
+                     format_bytes(size), format_bytes(kTwoGiB), list_sizes(binary.device_code)),
+         kFewerArchs});
   }
-  // These libraries did link.
-  for (auto& finding : findings) finding.severity = Severity::kWarning;
   return findings;
 }
 
@@ -47,15 +51,6 @@ Findings audit_torch_imports(const WheelContents& wheel, const fs::path& torch_d
 }
 
 }  // namespace
-
-Findings check_link_size(const std::string& library, const DeviceCode& code) {
-  const auto size = total_size(code);
-  if (size < kTwoGiB / 10 * 9) return {};
-  return {{"fatbin-too-large", size < kTwoGiB ? Severity::kWarning : Severity::kError,
-           fmt::format("{} has {} of device code, and a link overflows at {}: {}", library,
-                       format_bytes(size), format_bytes(kTwoGiB), list_sizes(code)),
-           kFewerArchs}};
-}
 
 Findings audit_contents(const WheelContents& wheel, const AuditOptions& options) {
   Findings findings;

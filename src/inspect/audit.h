@@ -21,7 +21,4 @@ Findings audit_metadata(const WheelContents& wheel);
 Findings audit_label(const WheelContents& wheel);
 Findings audit_platform(const WheelContents& wheel);
 
-// Whether this much device code, linked into one library, overflows or nearly overflows it.
-Findings check_link_size(const std::string& library, const DeviceCode& code);
-
 }  // namespace wheelmill

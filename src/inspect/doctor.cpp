@@ -67,6 +67,20 @@ Findings Diagnosis::findings() const {
   return all;
 }
 
+Findings check_runtime(const Runtime& runtime) {
+  Findings findings;
+  if (!runtime.torch_failure.empty()) {
+    findings.push_back({.code = "torch-broken",
+                        .message = "`import torch` fails: " + runtime.torch_failure,
+                        .fix = "install torch again, with its dependencies"});
+  }
+  if (runtime.gpus.empty()) {
+    findings.push_back({"no-gpu", Severity::kNote, "no GPU was found, so no arch was checked",
+                        "describe the GPUs that will run it with --arch and --driver"});
+  }
+  return findings;
+}
+
 Findings check_tags(const WheelName& name, const Runtime& runtime) {
   auto findings = check_python_tag(name, runtime.python);
   append(findings, check_platform_tag(name, runtime));

@@ -16,7 +16,10 @@ struct Diagnosis {
 // Will the wheel work there? Runs none of its code.
 Diagnosis diagnose_wheel(const fs::path& wheel, const Runtime& runtime);
 
-// Its parts, which touch no file but the bundled data.
+// Does its torch import, and are its GPUs known?
+Findings check_runtime(const Runtime& runtime);
+
+// The parts of a diagnosis, which touch no file but the bundled data.
 
 // Would an installer take a wheel of this name?
 Findings check_tags(const WheelName& name, const Runtime& runtime);

@@ -8,7 +8,6 @@
 
 #include "inspect/doctor.h"
 #include "inspect/wheel_archive.h"
-#include "util/error.h"
 
 namespace wheelmill {
 namespace {
@@ -70,16 +69,13 @@ Findings named_findings(const Candidate& candidate) {
 }  // namespace
 
 Pick pick_wheels(const fs::path& folder, const Runtime& runtime) {
+  require_wheels(folder);
   std::map<std::string, std::vector<Candidate>> distributions;
   for (const auto& file : list_wheels(folder)) {
     if (const auto name = WheelName::parse(file.filename().string())) {
       distributions[normalize_distribution(name->distribution, '-')].push_back(
           examine(file, *name, runtime));
     }
-  }
-  if (distributions.empty()) {
-    throw UsageError(fmt::format("there is no wheel in {}", folder.string()),
-                     "name the folder that `wheelmill build` wrote, by default wheelhouse");
   }
 
   Pick pick;

@@ -17,7 +17,7 @@ namespace {
 constexpr auto kProbe = R"py(
 import sys
 sys.path = [entry for entry in sys.path if entry]
-import contextlib, ctypes, importlib.util, json, os, platform, sysconfig, traceback
+import contextlib, ctypes, importlib.util, json, os, platform, sysconfig
 
 facts = {
     "python": "3.%d%s" % (sys.version_info[1], "t" * ("t" in sys.abiflags)),
@@ -34,8 +34,8 @@ try:
             "cuda": torch.version.cuda or "",
             "cxx11": torch.compiled_with_cxx11_abi(),
         }
-except Exception:
-    facts["torch_failure"] = traceback.format_exc()
+except Exception as error:
+    facts["torch_failure"] = "%s: %s" % (type(error).__name__, error)
 with contextlib.suppress(OSError):
     ctypes.CDLL("libstdc++.so.6")
 with open("/proc/self/maps") as maps:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "plan/wheel_name.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -34,6 +35,14 @@ Paths list_wheels(const fs::path& folder) {
   std::erase_if(files,
                 [](const auto& file) { return file.extension() != ".whl" || !is_file(file); });
   return files;
+}
+
+void require_wheels(const fs::path& folder) {
+  for (const auto& file : list_wheels(folder)) {
+    if (WheelName::parse(file.filename().string())) return;
+  }
+  throw UsageError(fmt::format("there is no wheel in {}", folder.string()),
+                   "name the folder that `wheelmill build` wrote, by default wheelhouse");
 }
 
 WheelArchive::WheelArchive(fs::path file) : file_(std::move(file)), zip_(nullptr, zip_discard) {
@@ -83,6 +92,17 @@ void WheelArchive::find_dist_info() {
     refuse(fmt::format("it has {}, not one", count_of(folders.size(), ".dist-info folder")));
   }
   dist_info_ = *folders.begin();
+}
+
+Strings WheelArchive::top_level_modules() const {
+  Strings modules;
+  for (const auto& [path, size, index] : members_) {
+    const auto name = path.substr(0, path.find_first_of("./"));
+    const bool is_module = path == name + "/__init__.py" || path == name + ".py" ||
+                           path == name + ".abi3.so" || path.starts_with(name + ".cpython-");
+    if (is_module && !name.empty() && !name.starts_with('_')) modules.push_back(name);
+  }
+  return modules;
 }
 
 void WheelArchive::stream(const Member& member, const ChunkSink& sink) const {

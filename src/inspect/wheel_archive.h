@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "util/files.h"
+#include "util/text.h"
 #include "util/units.h"
 
 struct zip;
@@ -15,6 +16,8 @@ namespace wheelmill {
 
 // The *.whl files of a folder, sorted.
 Paths list_wheels(const fs::path& folder);
+// Throws UsageError unless one of them is named like a wheel.
+void require_wheels(const fs::path& folder);
 
 // A wheel from a stranger, open for reading. Whatever is wrong with it is thrown as an Error with
 // the code "not-a-wheel".
@@ -33,6 +36,9 @@ class WheelArchive {
   const std::vector<Member>& members() const { return members_; }
   // "NAME-VERSION.dist-info".
   const std::string& dist_info() const { return dist_info_; }
+
+  // What `import` finds once it is installed: its packages and modules, without private ones.
+  Strings top_level_modules() const;
 
   void stream(const Member& member, const ChunkSink& sink) const;
   // The text of METADATA, WHEEL or RECORD.

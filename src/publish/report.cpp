@@ -35,16 +35,9 @@ Json wheel_to_json(const WheelResult& wheel) {
 }
 
 Json step_to_json(const StepRecord& step) {
-  constexpr std::array kKinds{"run", "cached", "uncacheable", "support"};
-  Json json{{"wheel", step.wheel},
-            {"tool", step.tool},
-            {"subject", step.subject},
-            {"kind", kKinds.at(static_cast<std::size_t>(step.kind))},
-            {"ok", step.ok},
-            {"start", in_seconds(step.start)},
-            {"end", in_seconds(step.end)},
-            {"peak", step.peak},
-            {"retries", step.retries}};
+  Json json{{"wheel", step.wheel},          {"tool", step.tool}, {"subject", step.subject},
+            {"kind", to_string(step.kind)}, {"ok", step.ok},     {"start", in_seconds(step.start)},
+            {"end", in_seconds(step.end)},  {"peak", step.peak}, {"retries", step.retries}};
   if (!step.why_uncacheable.empty()) json["reason"] = step.why_uncacheable;
   return json;
 }
@@ -54,6 +47,11 @@ Json step_to_json(const StepRecord& step) {
 std::string to_string(WheelState state) {
   constexpr std::array kNames{"pending", "built", "cached", "failed"};
   return kNames.at(static_cast<std::size_t>(state));
+}
+
+std::string to_string(StepKind kind) {
+  constexpr std::array kNames{"run", "cached", "uncacheable", "support"};
+  return kNames.at(static_cast<std::size_t>(kind));
 }
 
 Paths finished_wheels(const RunReport& report, const fs::path& out) {

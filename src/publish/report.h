@@ -19,6 +19,7 @@ enum class WheelState {
 };
 
 std::string to_string(WheelState state);
+std::string to_string(StepKind kind);
 
 struct WheelResult {
   std::string id;  // Its log is logs/ID.log.

@@ -1,4 +1,5 @@
 import pytest
+from handmade import Compilers
 from harness import Project
 
 
@@ -22,3 +23,9 @@ def saxpy(tmp_path, shared_cache):
 @pytest.fixture
 def cold_saxpy(tmp_path):
     return Project(tmp_path, "saxpy", tmp_path / "cache")
+
+
+@pytest.fixture(scope="session")
+def compilers(tmp_path_factory, shared_cache):
+    folder = tmp_path_factory.mktemp("compilers")
+    return Compilers(folder, Project(folder, "saxpy", shared_cache).toolchain())

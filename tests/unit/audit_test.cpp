@@ -77,18 +77,20 @@ TEST_CASE("the earned tag is the oldest that allows every symbol version") {
 }
 
 TEST_CASE("sizes that break uploads and links are reported") {
-  const auto warns_of_size = [](Bytes size) {
-    return contains(summary(audit_contents({.size = size})), "warning too-large");
+  const auto report = [](Bytes size, const DeviceCode& code) {
+    std::string text;
+    for (const auto& finding :
+         audit_contents({.size = size, .binaries = {{.device_code = code}}})) {
+      text += to_text(finding);
+    }
+    return text;
   };
-  CHECK(warns_of_size(2 * kGiB));
-  CHECK_FALSE(warns_of_size(2 * kGiB - 1));
-
   DeviceCode code = {{{parse_arch("8.0")}, kGiB}};
-  CHECK(check_link_size("_C.so", code).empty());
-  code[{parse_arch("9.0a")}] = 1200 * kMiB;
-  const auto findings = check_link_size("_C.so", code);
-  REQUIRE(summary(findings) == "error fatbin-too-large");
-  CHECK_THAT(findings[0].message, ContainsSubstring("sm_80 1.0 GiB, sm_90a 1.2 GiB"));
+  CHECK_THAT(report(2 * kGiB - 1, code), !ContainsSubstring("too-large"));
+  CHECK_THAT(report(2 * kGiB, code), ContainsSubstring("warning: the wheel is 2.0 GiB"));
+  code[{parse_arch("9.0a")}] = 900 * kMiB;
+  CHECK_THAT(report(kGiB, code), ContainsSubstring("sm_80 1.0 GiB, sm_90a 900") &&
+                                     ContainsSubstring("[fatbin-too-large]"));
 }
 
 TEST_CASE("dist-info files are read as installers read them") {

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "build/survey.h"
+#include "util/json.h"
+
+// How `doctor` shows an environment.
+namespace wheelmill {
+
+std::string to_text(const Runtime& runtime);
+std::string to_text(const BuildSurvey& survey);
+
+Json runtime_to_json(const Runtime& runtime);
+Json survey_to_json(const BuildSurvey& survey);
+
+}  // namespace wheelmill

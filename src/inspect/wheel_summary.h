@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "inspect/wheel_contents.h"
+#include "util/json.h"
+
+// What the binaries of a wheel are, whatever its name says.
+namespace wheelmill {
+
+std::string summary_text(const WheelContents& wheel);
+Json summary_json(const WheelContents& wheel);
+
+}  // namespace wheelmill

@@ -1,0 +1,158 @@
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from handmade import new_python, pack
+from harness import TOOLS, wheelmill
+
+# Installers would take the last, whose label sorts highest.
+WANTED = "cu128torch2.10cxx11abitrue.sm80"
+VARIANTS = [WANTED, "cu126torch2.9cxx11abitrue.sm80", "cu130torch2.9cxx11abitrue.sm90"]
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def send_head(self):
+        if self.server.json and self.path.endswith("/"):
+            self.path += "index.json"
+        self.server.requests.append(self.path)
+        return super().send_head()
+
+    def guess_type(self, path):
+        is_page = str(path).endswith("index.json")
+        return "application/vnd.pypi.simple.v1+json" if is_page else super().guess_type(path)
+
+
+@contextmanager
+def serve(folder, as_json=False):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        server.json, server.requests = as_json, []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", server.requests
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def house(tmp_path):
+    folder = tmp_path / "wheel house"
+    headers = {"Requires-Dist": "shared-part", "Requires-Python": ">=3.9,<4"}
+    for label in VARIANTS:
+        pack(
+            folder,
+            {"my_demo.py": f"print({label!r})".encode()},
+            label,
+            name="my_demo",
+            headers=headers,
+        )
+    pack(folder, {"shared_part.py": b""}, "wheelmill", "py3-none-any", "shared_part")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Runs a command in a folder with a fresh .venv, where no index but ours can be reached."""
+    folder = tmp_path / "project"
+    python = new_python(folder / ".venv")
+    (tmp_path / "empty").mkdir()
+    environment = {
+        "PATH": f"{os.path.dirname(sys.executable)}:{TOOLS}:{os.environ['PATH']}",
+        "HOME": str(tmp_path),
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PIP_INDEX_URL": (tmp_path / "empty").as_uri(),
+        "PIP_PYTHON": str(python),
+        "UV_DEFAULT_INDEX": (tmp_path / "empty").as_uri(),
+    }
+    return partial(subprocess.check_output, cwd=folder, env=environment, text=True)
+
+
+def settings(house, *flags):
+    return json.loads(wheelmill("index", house, "--json", *flags).stdout)["variants"]
+
+
+def installed_label(project):
+    return project([".venv/bin/python", "-c", "import my_demo, shared_part"]).strip()
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_printed_command_installs_the_right_wheel(house, project, installer, as_json):
+    with serve(house, as_json) as (url, requests):
+        command = settings(house, "--url", url)[WANTED][installer]
+        # Without the pin, so that it is the index that decides.
+        project([word for word in shlex.split(command) if "==" not in word] + ["my-demo"])
+        project(shlex.split(command))
+    assert installed_label(project) == WANTED
+    assert any(path.endswith(".whl.metadata") for path in requests)
+
+
+def test_uv_locks_and_syncs_with_the_printed_settings(house, project, tmp_path):
+    with serve(house) as (url, _):
+        (tmp_path / "project/pyproject.toml").write_text(
+            '[project]\nname = "user"\nversion = "1"\nrequires-python = ">=3.10,<4"\n'
+            'dependencies = ["my-demo", "shared-part"]\n'
+            + settings(house, "--url", url)[WANTED]["pyproject"]
+        )
+        project(["uv", "lock"])
+        project(["uv", "sync", "--locked"])
+    assert installed_label(project) == WANTED
+    digest = hashlib.sha256(next(house.glob(f"*{WANTED}*.whl")).read_bytes()).hexdigest()
+    assert digest in (tmp_path / "project/uv.lock").read_text()
+
+
+def test_wheels_can_be_hosted_elsewhere(house, project, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    with serve(elsewhere) as (url, requests):
+        command = settings(house, "--base-url", url)[WANTED]["pip"]
+        for wheel in list(house.glob("*.whl")):
+            wheel.rename(elsewhere / wheel.name)
+        project(shlex.split(command))
+    assert installed_label(project) == WANTED
+    assert len(requests) == 2
+
+
+def test_torchs_own_index_is_named_only_where_it_is_needed(house):
+    variants = settings(house, "--torch-index", "https://torch.example/whl")
+    assert "torch.example" not in str(variants[WANTED])
+    special = variants["cu126torch2.9cxx11abitrue.sm80"]
+    assert "--extra-index-url https://torch.example/whl/cu126/" in special["pip"]
+    assert "--torch-backend cu126" in special["uv"]
+    assert 'torch = { index = "pytorch" }' in special["pyproject"]
+
+
+def test_a_rerun_removes_its_own_stale_pages_and_nothing_else(house):
+    wheelmill("index", house)
+    (notes := house / "simple" / VARIANTS[1] / "notes.txt").write_text("mine")
+    for label in VARIANTS[1:]:
+        next(house.glob(f"*{label}*.whl")).unlink()
+    wheelmill("index", house)
+    assert list(notes.parent.iterdir()) == [notes]
+    assert not (house / "simple" / VARIANTS[2]).exists()
+    assert len(list(house.glob("*.metadata"))) == 2
+
+
+def test_strangers_text_stays_text_and_a_bad_wheel_is_left_out(house):
+    pack(house, {}, WANTED, name="odd", headers={"Requires-Python": '"><script>'})
+    pack(house, {}, WANTED, name="renamed", headers={"Version": "1.0"})
+    (house / "x-1+..-py3-none-any.whl").write_text("")
+    errors = wheelmill("index", house, status=1).stdout
+    assert "[version-mismatch]" in errors and "[not-a-wheel]" in errors
+    index = house / "simple" / WANTED
+    projects = json.loads((index / "index.json").read_text())["projects"]
+    assert [project["name"] for project in projects] == ["my-demo", "odd", "shared-part"]
+    assert "&quot;&gt;&lt;script&gt;" in (index / "odd/index.html").read_text()
+
+
+def test_bad_input_writes_nothing(house, tmp_path):
+    assert "no wheel in" in wheelmill("index", tmp_path, status=2).stderr
+    assert "https://" in wheelmill("index", house, "--base-url", "example.org", status=2).stderr
+    assert list(tmp_path.glob("**/simple")) == []
