@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compile/session.h"
+#include "toolchain/portable_link.h"
 #include "wheel/zip_writer.h"
 
 namespace wheelmill {
@@ -35,7 +36,7 @@ Workshop::Workshop(const Mill& mill, const StepOrigin& origin, const Toolchain& 
                               {"build", build_dir_},
                               {"torch", toolchain.torch.dir},
                               {"toolchain", compiler.cuda_root}},
-                  .shared_link_flags = compiler.shared_link_flags};
+                  .shared_link_flags = portable_link_flags(compiler, shims)};
   if (toolchain.python_include) session.folders["python"] = *toolchain.python_include;
   write_shims(session, shims);
 

@@ -17,8 +17,9 @@ Action declare_fetch(const Flags& flags) {
     for (const auto& wheel : project.plan().wheels) {
       if (!wheel.recipe->is_pure()) project.toolchain(wheel);
     }
-    spdlog::info("{} has all that is needed for {}", store_dir(request->store_dir).string(),
+    spdlog::info("the store has all that is needed for {}",
                  count_of(project.plan().wheels.size(), "wheel"));
+    fmt::print("{}\n", store_dir(request->store_dir).string());
     return 0;
   };
 }

@@ -80,15 +80,19 @@ Compiler make_compiler(const Toolkit& toolkit, const Gcc& gcc) {
       fs::weakly_canonical(trim(run_checked({{gcc.program, "-print-prog-name=cc1plus"}})));
   const auto gcc_prefix = fs::weakly_canonical(cc1plus.parent_path() / "../../../..");
   const auto ninja = fs::canonical(require_tool("ninja"));
-  Compiler compiler{.cuda = toolkit.version,
-                    .cuda_root = toolkit.root,
-                    .cxx = gcc.program,
-                    .ninja = ninja,
-                    .folders = {toolkit.root},
-                    .digest = digest_of(toolkit, gcc, cc1plus),
-                    .ingredients = {{"host", "cuda", toolkit.version.str()},
-                                    {"host", "gcc", gcc.version.str()},
-                                    {"host", "glibc", gcc.glibc.str()}}};
+  Compiler compiler{
+      .cuda = toolkit.version,
+      .cuda_root = toolkit.root,
+      .cxx = gcc.program,
+      .ninja = ninja,
+      .folders = {toolkit.root},
+      .gcc_lib_dir =
+          fs::weakly_canonical(trim(run_checked({{gcc.program, "-print-libgcc-file-name"}})))
+              .parent_path(),
+      .digest = digest_of(toolkit, gcc, cc1plus),
+      .ingredients = {{"host", "cuda", toolkit.version.str()},
+                      {"host", "gcc", gcc.version.str()},
+                      {"host", "glibc", gcc.glibc.str()}}};
   if (gcc_prefix != "/") compiler.folders.push_back(gcc_prefix);
   if (!is_inside(gcc.program, gcc_prefix)) compiler.folders.push_back(gcc.program);
   return compiler;

@@ -23,7 +23,8 @@ void Locker::pin(const EnvironmentRequest& request) {
 }
 
 PinnedTorch Locker::ask_index(const TorchRequest& request, const Python& python) {
-  require_thawed(fmt::format("torch {} for CUDA {}", request.version.str(), request.cuda.str()));
+  require_thawed(fmt::format("torch {} for CUDA {} and Python {}", request.version.str(),
+                             request.cuda.str(), python.str()));
   const auto environment = python_request(python);
   pin(environment);
   const auto prefix =
@@ -43,14 +44,13 @@ void Locker::pin_newest_patch(const Version& series, const PlannedWheel& wheel,
 
 void Locker::pin_torch_build(const PlannedWheel& wheel, const Compat& compat) {
   const auto request = torch_request(wheel.variant(), compat);
-  if (!lock_.torch_builds.contains(request.name()))
-    lock_.torch_builds[request.name()] = ask_index(request, wheel.python);
-  if (!lock_.torch_builds[request.name()].wheels.contains(wheel.python.abi_tag())) {
-    throw UsageError(fmt::format("{}: the index has no wheel of torch {} for Python {}",
-                                 file_.string(), request.name(), wheel.python.str()),
-                     "exclude that combination, or run `wheelmill lock --upgrade torch` if one has "
-                     "come out since");
-  }
+  const auto known = lock_.torch_builds.find(request.name());
+  if (known != lock_.torch_builds.end() && known->second.wheels.contains(wheel.python.abi_tag()))
+    return;
+  auto pinned = ask_index(request, wheel.python);
+  auto& build = lock_.torch_builds[request.name()];
+  build.version = pinned.version;
+  build.wheels.merge(pinned.wheels);
 }
 
 }  // namespace wheelmill

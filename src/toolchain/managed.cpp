@@ -17,31 +17,6 @@ fs::path gcc_lib_dir(const fs::path& prefix) {
               "delete that folder, and it will be fetched again");
 }
 
-// A library that asks the system's libstdc++ only for what manylinux_2_28 promises, and carries
-// the few newer functions itself. Carrying all of libstdc++ would abort the process when torch
-// rethrows one of our exceptions.
-Strings portable_link_flags(const fs::path& prefix, const fs::path& old_libstdcxx) {
-  const auto gcc = gcc_lib_dir(prefix);
-  const auto folder = prefix / "wheelmill-link" / old_libstdcxx.filename();
-  if (!is_file(folder / "specs")) {
-    replace_file(
-        folder / "libstdc++.so",
-        fmt::format("INPUT(\"{}\" \"{}\")\n", (old_libstdcxx / "lib/libstdc++.so.6").string(),
-                    (gcc / "libstdc++.a").string()));
-    // conda-forge's gcc writes its own path into everything that it links.
-    const auto specs = try_read_file(gcc / "specs").value_or("") + "\n\n";
-    const auto link_command = between(specs, "*link_command:\n", "\n\n");
-    replace_file(folder / "specs",
-                 link_command ? "*link_command:\n" +
-                                    replace_all(*link_command,
-                                                fmt::format("-rpath {}/lib", prefix.string()), "") +
-                                    "\n"
-                              : "");
-  }
-  return {"-specs=" + (folder / "specs").string(), "-L" + folder.string(),
-          "-Wl,--exclude-libs,libstdc++.a"};
-}
-
 }  // namespace
 
 const PinnedEnvironment& ManagedToolchains::pinned(const EnvironmentRequest& request) const {
@@ -79,7 +54,8 @@ Compiler ManagedToolchains::compiler(const PlannedWheel& wheel) const {
           .cxx = prefix / "bin" / fmt::format("{}-g++", kTarget),
           .ninja = prefix / "bin/ninja",
           .folders = {prefix, old_libstdcxx},
-          .shared_link_flags = portable_link_flags(prefix, old_libstdcxx),
+          .gcc_lib_dir = gcc_lib_dir(prefix),
+          .old_libstdcxx = old_libstdcxx / "lib/libstdc++.so.6",
           .digest = digest_of(pinned(request)),
           .ingredients = compiler_ingredients(wheel)};
 }

@@ -25,8 +25,11 @@ struct Compiler {
   fs::path cuda_root;
   fs::path cxx;
   fs::path ninja;
-  Paths folders;              // All that it runs from, besides the system's folders.
-  Strings shared_link_flags;  // What makes a shared library portable.
+  Paths folders;  // All that it runs from, besides the system's folders.
+  // Where gcc keeps its specs and its static libstdc++.
+  fs::path gcc_lib_dir;
+  // To link against in place of gcc's own, so that the wheel loads on old systems.
+  std::optional<fs::path> old_libstdcxx;
   std::string digest;
   Ingredients ingredients;
 

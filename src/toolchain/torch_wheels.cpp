@@ -16,8 +16,9 @@ ProcessResult run_uv(Strings arguments, const std::string& requirement, const To
                      const fs::path& interpreter, const Store& store) {
   const TempDir scratch(store.folder("tmp"));
   write_file(scratch.path() / "requirements.txt", requirement + "\n");
-  append(arguments, {scratch.path() / "requirements.txt", "--no-deps", "--quiet", "--python",
-                     interpreter, "--cache-dir", store.folder("uv")});
+  append(arguments,
+         {scratch.path() / "requirements.txt", "--no-deps", "--quiet", "--python", interpreter,
+          "--python-platform", "x86_64-manylinux_2_28", "--cache-dir", store.folder("uv")});
   if (!request.on_pypi) {
     const auto mirror = lookup(inherited_environment(), variable::kTorchIndex);
     append(arguments, mirror ? Strings{"--default-index", *mirror + "/" + cuda_label(request.cuda)}
@@ -34,9 +35,7 @@ PinnedTorch read_pylock(const std::string& pylock) {
     const auto url = wheel.text_or("url", wheel.text_or("path", ""));
     const auto file = replace_all(url.substr(url.rfind('/') + 1), "%2B", "+");
     const auto name = WheelName::parse(file);
-    if (name && contains(name->platform, "linux") && name->platform.ends_with("_x86_64")) {
-      pinned.wheels[name->abi] = {file, wheel.at("hashes").at("sha256").text()};
-    }
+    if (name) pinned.wheels[name->abi] = {file, wheel.at("hashes").at("sha256").text()};
   }
   return pinned;
 }
@@ -49,8 +48,7 @@ PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter,
   const auto requirement =
       fmt::format("torch=={}{}", request.version.str(), request.version.has_patch() ? "" : ".*");
   const auto result =
-      run_uv({"compile", "--universal", "--python-version", "3.8", "--format", "pylock.toml"},
-             requirement, request, interpreter, store);
+      run_uv({"compile", "--format", "pylock.toml"}, requirement, request, interpreter, store);
   if (!result.ok()) {
     throw Error(
         fmt::format("torch {} for CUDA {} cannot be locked:\n{}", request.version.str(),

@@ -16,7 +16,7 @@ struct TorchRequest {
   std::string name() const { return version.str() + "+" + cuda_label(cuda); }
 };
 
-// uv cannot work without a Python; to pin, any will do.
+// Pins the one wheel that suits the interpreter.
 PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter, const Store& store);
 
 // Unpacks torch alone, without its gigabytes of dependencies, and returns the package's folder.

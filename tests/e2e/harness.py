@@ -1,9 +1,14 @@
 """Drives the real program. scripts/test sets the variables that are read here."""
 
+import contextlib
+import functools
+import http.server
 import json
 import os
 import shutil
 import subprocess
+import threading
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,6 +35,18 @@ def wheelmill(*arguments, **options):
     return run(BINARY, *arguments, **options)
 
 
+@contextlib.contextmanager
+def serve(folder):
+    """Serves the folder on loopback, and yields its URL."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 def snapshot(folder):
     return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
@@ -50,10 +67,10 @@ def python_with_torch(python, torch):
     return prefix / "bin/python"
 
 
-def run_installed(python, wheel, folder, code):
+def run_installed(python, wheel, folder, code, env=None):
     """Installs the wheel with pip, into a folder of its own, and runs the code beside it."""
     run(python, "-m", "pip", "install", "--no-index", "--no-deps", "--target", folder, wheel)
-    return run(python, "-c", code, env={"PYTHONPATH": folder}).stdout
+    return run(python, "-c", code, env={**(env or {}), "PYTHONPATH": folder}).stdout
 
 
 class Project:
@@ -117,6 +134,10 @@ class Project:
     @property
     def report(self):
         return json.loads((self.out / "report.json").read_text())
+
+    def member(self, name):
+        with zipfile.ZipFile(self.wheel) as wheel:
+            return wheel.read(name)
 
     def steps_run(self):
         """What the last build really compiled, as (tool, subject)."""

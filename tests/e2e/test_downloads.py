@@ -1,0 +1,98 @@
+"""What comes from places that tests cannot reach is served on loopback."""
+
+import hashlib
+import json
+import shutil
+import zipfile
+
+import pytest
+from harness import ROOT, SETUP, run, serve, wheelmill
+
+
+def publish_torch(index, version):
+    """A wheel with just enough in it for wheelmill to describe, on an index of PyTorch's shape."""
+    folder = index / "cu126/torch"
+    folder.mkdir(parents=True, exist_ok=True)
+    info = f"torch-{version}+cu126.dist-info"
+    file = folder / f"torch-{version}+cu126-cp312-cp312-manylinux_2_28_x86_64.whl"
+    with zipfile.ZipFile(file, "w") as wheel:
+        wheel.writestr("torch/version.py", f"__version__ = '{version}+cu126'\ncuda = '12.6'\n")
+        metadata = f"Metadata-Version: 2.1\nName: torch\nVersion: {version}+cu126\n"
+        wheel.writestr(f"{info}/METADATA", metadata)
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n")
+        wheel.writestr(f"{info}/RECORD", "")
+    write_index_page(folder)
+    return file
+
+
+def write_index_page(folder):
+    links = [
+        f'<a href="{wheel.name.replace("+", "%2B")}#sha256={sha256(wheel)}">{wheel.name}</a>'
+        for wheel in folder.glob("*.whl")
+    ]
+    (folder / "index.html").write_text("\n".join(links))
+
+
+def sha256(file):
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@pytest.mark.compiles
+def test_pins_from_pytorchs_index_hold_until_they_are_upgraded(saxpy, tmp_path):
+    def lock(*arguments):
+        wheelmill("lock", saxpy.matrix, *arguments, env=env)
+        return json.loads(saxpy.lock.read_text())
+
+    index = tmp_path / "index"
+    first = publish_torch(index, "2.9.0")
+    saxpy.set_matrix(torch="2.9", cuda="12.6")
+    before = json.loads(saxpy.lock.read_text())
+    with serve(index) as url:
+        env = {"WHEELMILL_TORCH_INDEX": url}
+        pins = lock()
+        assert pins["torch-builds"]["2.9.0+cu126"]["wheels"] == {
+            "cp312": {"file": first.name, "sha256": sha256(first)}
+        }
+        assert before["environments"].items() < pins["environments"].items()
+        assert "://" not in saxpy.lock.read_text()
+
+        publish_torch(index, "2.9.1")
+        assert lock() == pins
+        first.unlink()
+        write_index_page(first.parent)
+        assert "[download-failed]" in wheelmill("fetch", saxpy.matrix, env=env, status=1).stderr
+
+        upgraded = lock("--upgrade", "torch")
+        assert upgraded["torch-versions"] == {"2.9": "2.9.1"}
+        assert upgraded["environments"] == pins["environments"]
+
+
+def bootstrap(tmp_path, **options):
+    """Runs the scripts' own fetch of micromamba, with none on PATH."""
+    path = tmp_path / "path"
+    path.mkdir()
+    for tool in ("chmod", "curl", "dirname", "mkdir", "mv", "readlink", "rm", "sha256sum", "uname"):
+        (path / tool).symlink_to(shutil.which(tool))
+    with serve(tmp_path) as url:
+        env = {
+            "PATH": path,
+            "WHEELMILL_SETUP_DIR": tmp_path / "setup",
+            "WHEELMILL_MICROMAMBA_URL": f"{url}/release",
+        }
+        script = f"source '{ROOT}/scripts/setup.sh' && ensure_micromamba"
+        return run("/bin/bash", "-euc", script, env=env, **options)
+
+
+def test_the_pinned_micromamba_is_fetched(tmp_path):
+    real = SETUP / "bin/micromamba"
+    if sha256(real) not in (ROOT / "scripts/setup.sh").read_text():
+        pytest.skip("this machine's micromamba is another release, so it cannot be served")
+    shutil.copy(real, tmp_path / "release")
+    bootstrap(tmp_path)
+    assert run(tmp_path / "setup/bin/micromamba", "--version").stdout.strip() == "2.9.0"
+
+
+def test_any_other_micromamba_is_refused(tmp_path):
+    (tmp_path / "release").write_text("#!/bin/sh\n")
+    assert "does not have the sha256" in bootstrap(tmp_path, status=1).stderr
+    assert not list((tmp_path / "setup/bin").iterdir())

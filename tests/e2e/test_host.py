@@ -1,0 +1,188 @@
+"""Host builds. The toolkit is a rearranged copy of a real one; only its faults are faked."""
+
+import importlib.util
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import Project, run, wheelmill
+
+pytestmark = pytest.mark.compiles
+
+REAL_TORCH = Path(importlib.util.find_spec("torch").origin).parent
+
+
+def write_script(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)  # It may be a hard link into the store.
+    file.write_text(f"#!/bin/sh\n{text}\n")
+    file.chmod(0o755)
+
+
+def link_or_copy(source, destination):
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
+
+
+class Host:
+    """A machine whose toolkit has `lib` but no `lib64`, and no cuSPARSE."""
+
+    def __init__(self, project: Project):
+        self.project = project
+        real = project.toolchain()
+        self.cuda = project.folder / "cuda"
+        self.real_cxx = real / "bin/x86_64-conda-linux-gnu-g++"
+        for folder in ("nvvm", "targets"):
+            shutil.copytree(real / folder, self.cuda / folder, True, copy_function=link_or_copy)
+        (self.cuda / "bin").mkdir()
+        for tool in ("nvcc", "nvcc.profile", "cudafe++", "ptxas", "fatbinary"):
+            link_or_copy(real / "bin" / tool, self.cuda / "bin" / tool)
+        (self.cuda / "targets/x86_64-linux/lib").rename(self.cuda / "lib")
+        self.env = {"CUDA_HOME": self.cuda, "CXX": self.real_cxx}
+        self.flags = ["--env", sys.executable, "--arch", "8.0", "--cache-dir", project.cache]
+
+    def wheelmill(self, *arguments, **options):
+        return wheelmill(*arguments, *self.flags, env=self.env, cwd=self.project.folder, **options)
+
+    def build(self, *arguments, **options):
+        return self.wheelmill("build", self.project.source, *arguments, **options)
+
+    def wrap_ptxas(self, text):
+        (self.cuda / "bin/ptxas").rename(self.cuda / "bin/real-ptxas")
+        write_script(self.cuda / "bin/ptxas", text)
+
+    def fake_toolkit(self, name, version):
+        root = self.project.folder / name
+        write_script(root / "bin/nvcc", f"touch '{root}/ran'; exit 1")
+        (root / "include").mkdir()
+        (root / "include/cuda_runtime_api.h").write_text(f"#define CUDART_VERSION  {version}\n")
+        return root
+
+    def fake_gcc(self, macro, value):
+        self.env["CXX"] = self.project.folder / "g++"
+        edit = f"s/^#define {macro} .*/#define {macro} {value}/"
+        write_script(self.env["CXX"], f"'{self.real_cxx}' \"$@\" | sed '{edit}'")
+
+    def fake_torch(self, version, cuda):
+        package = self.project.folder / "site/torch"
+        package.mkdir(parents=True)
+        (package / "__init__.py").touch()
+        (package / "version.py").write_text(f"__version__ = {version!r}\ncuda = {cuda!r}\n")
+        for name in ("include", "utils"):
+            (package / name).symlink_to(REAL_TORCH / name)
+        self.env["PYTHONPATH"] = package.parent
+
+
+@pytest.fixture
+def host(cold_saxpy):
+    return Host(cold_saxpy)
+
+
+def test_the_matching_toolkit_is_used_and_an_old_nvcc_on_path_never_runs(host):
+    old = host.fake_toolkit("old-cuda", 11080)
+    host.env["CUDA_HOME"] = old
+    host.env["PATH"] = f"{old}/bin:{host.cuda}/bin:{os.environ['PATH']}"
+    assert f"using CUDA 13.0 in {host.cuda}" in host.build().stderr
+    assert not (old / "ran").exists()
+    assert "-py3-none-manylinux_2_" in host.project.wheel.name
+
+    (host.project.folder / "link").symlink_to(host.cuda)
+    host.build("--cuda-home", "link")
+    assert host.project.steps_run() == []
+    assert "is CUDA 11.8" in host.build("--cuda-home", old, status=2).stderr
+
+
+def test_without_a_gcc_the_compiler_is_a_managed_one(host):
+    host.env["CXX"] = "/nonexistent/g++"
+    host.build("--lock", host.project.lock, "--locked")
+    (entry,) = host.project.manifest["wheels"]
+    origins = {part["name"]: part["origin"] for part in entry["inputs"]["toolchain"]}
+    assert (origins["torch"], origins["cuda-nvcc-impl"]) == ("host", "conda")
+
+
+@pytest.mark.parametrize(
+    ("cuda", "gcc", "gate"),
+    [
+        ("13.0", 16, "the nvcc of CUDA 13.0 needs gcc 15 or older"),
+        ("12.8", 14, "torch 2.11.0, by its own table for CUDA 12.8, needs gcc 13 or older"),
+        ("13.0", 8, "torch 2.11.0 needs gcc 9 or newer"),
+    ],
+)
+def test_an_unfit_gcc_is_refused_before_any_compile(host, cuda, gcc, gate):
+    toolkit = host.fake_toolkit("toolkit", {"12.8": 12080, "13.0": 13000}[cuda])
+    host.fake_torch("2.11.0", cuda)
+    host.fake_gcc("__GNUC__", gcc)
+    message = host.build("--cuda-home", toolkit, status=1).stderr
+    assert f"{gate} [host-compiler]" in message
+    assert not (toolkit / "ran").exists()
+
+
+def test_cuda_12_with_glibc_2_41_is_sent_to_the_managed_toolchain(host):
+    host.env["CUDA_HOME"] = host.fake_toolkit("toolkit", 12080)
+    host.fake_torch("2.11.0", "12.8")
+    host.fake_gcc("__GLIBC_MINOR__", 41)
+    message, fix = host.build(status=1).stderr.split("fix:")
+    assert "[glibc-header-clash]" in message
+    assert "--toolchain managed" in fix
+    assert "gcc" not in fix
+
+
+def test_a_toolkit_without_cusparse_is_called_incomplete(host):
+    host.project.edit("csrc/origin.cpp", "// These", "#include <cusparse.h>\n//")
+    assert "cusparse.h" in host.build(status=1).stderr
+    assert [cell["code"] for cell in host.project.manifest["failed"]] == ["toolkit-incomplete"]
+
+
+def test_a_cpu_only_torch_is_named_as_the_cause(host):
+    host.fake_torch("2.11.0+cpu", None)
+    assert "[torch-cpu-only]" in host.build(status=1).stderr
+    assert not host.project.out.exists()
+
+
+def test_a_development_torch_is_not_taken_for_its_release(host):
+    host.fake_torch("2.2.0a0+81ea7a4", "12.3")
+    (cell,) = json.loads(host.wheelmill("plan", host.project.source, "--json").stdout)["cells"]
+    assert cell["torch"] == "2.2.0a0+81ea7a4"
+    assert cell["wheel"].startswith("saxpy-1.0+cu123torch2.2.0a0.81ea7a4cxx11abitrue.sm80-")
+
+
+@pytest.mark.parametrize(("death", "code"), [("KILL", "oom"), ("SEGV", "compiler-crash")])
+def test_a_compiler_that_dies_is_not_tried_for_ever(host, death, code):
+    tries = host.project.folder / "tries"
+    host.wrap_ptxas(f"echo try >> '{tries}'; kill -{death} $$")
+    host.build("--sandbox", "none", status=1)
+    assert [cell["code"] for cell in host.project.manifest["failed"]] == [code]
+    assert tries.read_text().count("try") == {"KILL": 2, "SEGV": 1}[death]
+
+
+def test_compilers_run_at_the_niceness_asked_for(host):
+    host.wrap_ptxas('echo "niceness $(nice)"; exec real-ptxas "$@"')
+    host.build("--nice", "19")
+    (log,) = (host.project.out / "logs").glob("*.log")
+    assert "niceness 19" in log.read_text()
+
+
+def test_a_compiler_whose_output_varies_fails_verification(host):
+    host.wrap_ptxas('for last; do :; done; real-ptxas "$@" && date +%s%N >> "$last"')
+    host.build()
+    rebuild = host.wheelmill("verify", "wheelhouse", "--rebuild", host.project.source, status=1)
+    for part in ("[not-reproducible]", "saxpy/_C.so (", ".nv_fatbin"):
+        assert part in rebuild.stdout
+
+
+def test_install_leaves_torch_alone_and_tries_the_wheel(host, tmp_path):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "torch.pth").write_text(str(REAL_TORCH.parent))
+    host.flags[1] = venv
+    assert "and imported saxpy" in host.wheelmill("install", host.project.source).stderr
+    assert [info.name.split("-")[0] for info in site.glob("*.dist-info")] == ["saxpy"]
+
+    host.project.edit("python/saxpy/__init__.py", "import ctypes", "import no_such_module")
+    assert "no_such_module" in host.wheelmill("install", host.project.source, status=1).stderr

@@ -1,0 +1,154 @@
+#include "governor/policy.h"
+
+#include <random>
+
+#include "support.h"
+
+namespace wheelmill {
+namespace {
+
+// A step's memory grows evenly to its peak, which it reaches as it ends.
+struct SimulatedStep {
+  Bytes peak;
+  Bytes expected_peak;
+  int ticks;
+  int elapsed = 0;
+};
+
+struct Outcome {
+  Bytes highest = 0;
+  std::size_t finished = 0;
+  int evictions = 0;
+  int most_overtaken = 0;
+};
+
+// Drives the policy as Governor does, on a simulated clock. Steps arrive as others finish, so there
+// is always a crowd that could starve one.
+class Simulation {
+ public:
+  Simulation(Budget budget, std::vector<SimulatedStep> steps)
+      : budget_(budget), steps_(std::move(steps)) {}
+
+  Outcome run() {
+    do {
+      while (arrived_ < steps_.size() && std::ssize(waiting_) < 2 * budget_.cpus)
+        enqueue(arrived_++);
+      admit();
+      if (running_.empty()) break;
+      tick();
+    } while (evict());
+    return outcome_;
+  }
+
+ private:
+  void enqueue(StepId id) {
+    steps_[id].elapsed = 0;
+    waiting_.push_back({.id = id,
+                        .expected_peak = steps_[id].expected_peak,
+                        .expected_time = Seconds(steps_[id].ticks)});
+  }
+
+  void admit() {
+    while (const auto id = next_to_admit(budget_, running_, waiting_)) {
+      running_.push_back({.id = *id, .expected_peak = steps_[*id].expected_peak});
+      std::erase_if(waiting_, [&](const Waiting& step) { return step.id == *id; });
+      for (auto& step : waiting_)
+        outcome_.most_overtaken = std::max(outcome_.most_overtaken, ++step.overtaken);
+    }
+  }
+
+  void tick() {
+    Bytes total = 0;
+    for (auto& running : running_) {
+      auto& step = steps_[running.id];
+      total += running.resident = step.peak * ++step.elapsed / step.ticks;
+    }
+    outcome_.highest = std::max(outcome_.highest, total);
+    outcome_.finished += std::erase_if(running_, [&](const Running& step) {
+      return steps_[step.id].elapsed == steps_[step.id].ticks;
+    });
+  }
+
+  // False if a step that could have fitted would fail.
+  bool evict() {
+    while (const auto id = next_to_evict(budget_, running_)) {
+      if (running_.size() == 1) return false;
+      const auto victim = std::ranges::find(running_, *id, &Running::id);
+      steps_[*id].expected_peak = peak_after_eviction(victim->expected_peak, victim->resident);
+      running_.erase(victim);
+      enqueue(*id);
+      ++outcome_.evictions;
+    }
+    return true;
+  }
+
+  Budget budget_;
+  std::vector<SimulatedStep> steps_;
+  std::size_t arrived_ = 0;
+  std::vector<Waiting> waiting_;
+  std::vector<Running> running_;
+  Outcome outcome_;
+};
+
+// Mostly light steps, and one in eight of up to 6 GiB. None grows by more than 48 MiB a tick.
+std::vector<SimulatedStep> workload(std::mt19937& random, std::size_t count, bool has_history) {
+  std::vector<SimulatedStep> steps;
+  while (steps.size() < count) {
+    const auto mebibytes = static_cast<int>(64 + random() % (random() % 8 == 0 ? 6080 : 448));
+    steps.push_back({mebibytes * kMiB, has_history ? mebibytes * kMiB : kGiB / 2,
+                     mebibytes / 48 + 1 + static_cast<int>(random() % 4)});
+  }
+  return steps;
+}
+
+}  // namespace
+
+TEST_CASE("the policy never passes the limit, deadlocks or starves a step") {
+  int evictions = 0;
+  for (unsigned seed = 0; seed < 2000; ++seed) {
+    std::mt19937 random(seed);
+    const bool is_huge = seed % 1000 < 2;
+    const bool has_history = seed % 2 == 0;
+    const int cpus = is_huge ? 256 : 1 << random() % (seed % 50 < 2 ? 9 : 5);
+    const std::size_t count = is_huge ? 10'000 : 1 + random() % 60;
+    const Budget budget{
+        .memory = 7 * kGiB + static_cast<Bytes>(256 + random() % 1024) * kMiB * cpus, .cpus = cpus};
+
+    const auto outcome = Simulation(budget, workload(random, count, has_history)).run();
+    INFO("seed " << seed);
+    REQUIRE(outcome.finished == count);
+    REQUIRE(outcome.highest <= budget.memory);
+    REQUIRE(outcome.most_overtaken <= 20 * cpus);
+    if (has_history) REQUIRE(outcome.evictions == 0);
+    evictions += outcome.evictions;
+  }
+  CHECK(evictions > 0);  // Or the workloads would not have tested it.
+}
+
+TEST_CASE("the longest step that fits goes first") {
+  const Budget budget{.memory = 10 * kGiB, .cpus = 4};
+  const std::vector<Waiting> waiting{
+      {1, kGiB, Seconds(5)}, {2, 6 * kGiB, Seconds(500)}, {3, kGiB, Seconds(50)}};
+  CHECK(next_to_admit(budget, {}, waiting) == 2);
+  // The running step has not grown yet, but it is known that it will.
+  CHECK(next_to_admit(budget,
+                      std::vector<Running>{{.id = 9, .expected_peak = 6 * kGiB, .resident = kMiB}},
+                      waiting) == 3);
+}
+
+TEST_CASE("with memory nearly spent nothing new starts, yet one step always may") {
+  const Budget budget{.memory = kGiB, .cpus = 8};
+  const std::vector<Waiting> waiting{{1, 4 * kGiB}};
+  CHECK(next_to_admit(budget, std::vector<Running>{{.id = 9}}, waiting) == std::nullopt);
+  CHECK(next_to_admit(budget, {}, waiting) == 1);
+}
+
+TEST_CASE("a step that was killed runs with nothing beside it") {
+  const Budget budget{.memory = 100 * kGiB, .cpus = 8};
+  CHECK(next_to_admit(budget, std::vector<Running>{{.id = 9}},
+                      std::vector<Waiting>{{.id = 1, .alone = true}}) == std::nullopt);
+  CHECK(next_to_admit(budget, std::vector<Running>{{.id = 9, .alone = true}},
+                      std::vector<Waiting>{{.id = 1}}) == std::nullopt);
+}
+
+}  // namespace wheelmill

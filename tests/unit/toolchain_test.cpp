@@ -1,0 +1,55 @@
+#include "support.h"
+#include "toolchain/lock.h"
+#include "toolchain/uv.h"
+
+namespace wheelmill {
+
+TEST_CASE("the bundled locks survive a round trip, and name no host") {
+  const Scratch scratch;
+  for (const auto* name : {"matrix/quick.lock.json", "matrix/release.lock.json"}) {
+    write_lock(read_lock(kSourceDir / name), scratch.path() / "copy.json");
+    const auto text = read_file(scratch.path() / "copy.json");
+    CHECK(text == read_file(kSourceDir / name));
+    CHECK_FALSE(contains(text, "://"));
+  }
+}
+
+TEST_CASE("a damaged or newer lock is refused") {
+  const Scratch scratch;
+  const auto good = read_file(kSourceDir / "matrix/quick.lock.json");
+  const auto error = [&](const std::string& text) {
+    return error_from<UsageError>([&] { read_lock(scratch.write("a.lock.json", text)); });
+  };
+  CHECK_THAT(error(good.substr(0, 500)),
+             ContainsSubstring("a.lock.json is damaged") && ContainsSubstring("restore it"));
+  CHECK_THAT(error(replace_all(good, "\"format\": 1", "\"format\": 2")),
+             ContainsSubstring("has format 2"));
+  CHECK_THAT(error(replace_all(good, "linux-64/ninja", "../other/ninja")),
+             ContainsSubstring("../other/ninja"));
+}
+
+TEST_CASE("unpinning one thing leaves the rest") {
+  auto lock = read_lock(kSourceDir / "matrix/release.lock.json");
+  CHECK(unpin(lock, "cuda-12.8"));
+  CHECK_FALSE(lock.environments.contains("cuda-12.8"));
+  CHECK(lock.environments.contains("cuda-13.0"));
+  CHECK(unpin(lock, "ninja"));
+  CHECK_FALSE(lock.environments.contains("cuda-13.0"));
+  CHECK_FALSE(lock.torch_builds.empty());
+  CHECK_FALSE(unpin(lock, "nothing"));
+}
+
+TEST_CASE("pip's mirror is used unless uv has its own") {
+  const Scratch home;
+  home.write(
+      ".config/pip/pip.conf",
+      "[global]\nextra-index-url = http://extra.invalid\nindex-url = http://conf.invalid/simple\n");
+  Environment environment{{"HOME", home.path()}};
+  CHECK(mirror_from_pip_settings(environment) == "http://conf.invalid/simple");
+  environment["PIP_INDEX_URL"] = "http://variable.invalid";
+  CHECK(mirror_from_pip_settings(environment) == "http://variable.invalid");
+  home.write(".config/uv/uv.toml", "index-url = 'http://uv.invalid'");
+  CHECK(mirror_from_pip_settings(environment) == std::nullopt);
+}
+
+}  // namespace wheelmill
