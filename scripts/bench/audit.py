@@ -2,8 +2,8 @@
 """Compares `wheelmill audit` with cuobjdump and `auditwheel show`, which must be on PATH.
 
 For each wheel: do they agree on each library's archs and on the symbol versions, and what do audit
-and auditwheel cost, one after the other? Prints a Markdown table. Fails on any disagreement or
-error, and where audit is the slower or takes 300 MiB.
+and auditwheel cost? They take turns, and the median run counts. Prints a Markdown table. Fails on
+any disagreement or error, and where audit is the slower or takes 300 MiB.
 """
 
 import argparse
@@ -19,9 +19,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+TURNS = 3
 MIB = 2**20
 MEMORY_TARGET = 300 * MIB
-SYSTEM_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI|GCC|LIBATOMIC|ZLIB)_")
 
 
 @dataclass
@@ -63,26 +63,32 @@ def archs_agree(wheel: Path, libraries: list[dict[str, Any]]) -> bool:
         )
 
 
-def versions_agree(shown: dict[str, Any], libraries: list[dict[str, Any]], wheel: Path) -> bool:
-    with zipfile.ZipFile(wheel) as archive:
-        own = {Path(name).name for name in archive.namelist()}
-    theirs = {
-        version
-        for library, versions in shown["versioned_symbols"].items()
-        for version in versions
-        if library not in own and SYSTEM_VERSION.match(version)
-    }
-    return theirs == {version for library in libraries for version in library["symbol_versions"]}
+def versions_agree(shown: dict[str, Any], libraries: list[dict[str, Any]]) -> bool:
+    def pairs(needs: dict[str, list[str]]) -> set[tuple[str, str]]:
+        # auditwheel leaves out what is needed from the dynamic loader itself.
+        names = [name for name in needs if not name.startswith("ld-linux")]
+        return {(name, version) for name in names for version in needs[name]}
+
+    ours = {pair for library in libraries for pair in pairs(library["symbol_versions"])}
+    return ours == pairs(shown["versioned_symbols"])
 
 
 def compare(wheelmill: str, wheel: Path) -> bool:
-    ours = measure(wheelmill, "audit", "--json", wheel)
     # With nowhere to look, auditwheel does not add what this machine's CUDA libraries need.
     with tempfile.TemporaryDirectory() as nowhere:
-        theirs = measure("auditwheel", "show", "--json", "--ldpaths", nowhere, wheel)
+        turns = [
+            (
+                measure(wheelmill, "audit", "--json", wheel),
+                measure("auditwheel", "show", "--json", "--ldpaths", nowhere, wheel),
+            )
+            for _ in range(TURNS)
+        ]
+    ours, theirs = (
+        sorted(runs, key=lambda run: run.seconds)[TURNS // 2] for runs in zip(*turns, strict=True)
+    )
     libraries = ours.output["wheels"][0]["libraries"]
     errors = [item["code"] for item in ours.output["findings"] if item["severity"] == "error"]
-    agreements = [archs_agree(wheel, libraries), versions_agree(theirs.output, libraries, wheel)]
+    agreements = [archs_agree(wheel, libraries), versions_agree(theirs.output, libraries)]
     cells = [
         " ".join(wheel.name.split("-")[:2]),
         f"{wheel.stat().st_size / 1e6:.0f} MB",

@@ -105,7 +105,8 @@ Finding to_finding(const Rule& rule, const LogText::Match& match, const LogText&
   constexpr std::size_t kLongestQuote = 300;
   const auto fill = [&](std::string text) {
     for (const auto& [name, value] : match.holes) {
-      text = replace_all(text, "{" + name + "}", name == "symbol" ? demangle(value) : value);
+      text = replace_all(text, fmt::format("{{{}}}", name),
+                         name == "symbol" ? demangle(value) : value);
     }
     return text;
   };

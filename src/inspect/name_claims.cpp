@@ -30,7 +30,7 @@ std::optional<Version> claimed_cuda(std::string_view label) {
 std::optional<Version> claimed_torch(std::string_view label) {
   const auto text = after_marker(label, "torch");
   if (leading_digits(text).size() == 1) {
-    const auto whole = Version::parse(text.substr(0, text.find("cxx11abi")));
+    auto whole = Version::parse(text.substr(0, text.find("cxx11abi")));
     if (whole && contains(text, "cxx11abi")) return whole;
     auto dotted = text.substr(0, text.find_first_not_of("0123456789."));
     consume_suffix(dotted, ".");

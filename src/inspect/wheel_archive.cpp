@@ -4,6 +4,7 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include "plan/wheel_name.h"
@@ -13,10 +14,11 @@
 namespace wheelmill {
 namespace {
 
-// Compiled code shrinks about 4 times, and PTX text 30. Deflate's limit is 1032.
+// Compiled code shrinks a few times; deflate can reach 1032.
 constexpr Bytes kLargestRatio = 200;
 constexpr Bytes kAlwaysAllowed = 64 * kMiB;
 constexpr Bytes kLargestText = 64 * kMiB;
+constexpr Bytes kChunk = 4 * kMiB;
 
 std::string first_bytes(const fs::path& file) {
   std::string head(64, '\0');
@@ -112,15 +114,23 @@ void WheelArchive::stream(const Member& member, const ChunkSink& sink) const {
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> source(
       zip_fopen_index(zip_.get(), member.index, 0), zip_fclose);
   if (!source) damaged(zip_strerror(zip_.get()));
-  std::string buffer(static_cast<std::size_t>(std::min(member.size + 1, 256 * kKiB)), '\0');
-  Bytes left = member.size;
-  while (const auto count = zip_fread(source.get(), buffer.data(), buffer.size())) {
+  // Inflating is the bottleneck, so the sink takes one chunk while the next is being filled.
+  const auto policy = member.size > kChunk ? std::launch::async : std::launch::deferred;
+  std::vector<char> filling(static_cast<std::size_t>(std::min(member.size + 1, kChunk)));
+  auto full = filling;
+  std::future<void> sinking;
+  for (Bytes left = member.size;;) {
+    const auto count = zip_fread(source.get(), filling.data(), filling.size());
+    if (sinking.valid()) sinking.get();
     if (count < 0) damaged(zip_file_strerror(source.get()));
     if (count > left) damaged("it is larger than the archive says, like a zip bomb");
+    if (count == 0 && left > 0) damaged("it is smaller than the archive says");
+    if (count == 0) return;
     left -= count;
-    sink({buffer.data(), static_cast<std::size_t>(count)});
+    std::swap(filling, full);
+    sinking = std::async(policy, std::cref(sink),
+                         std::string_view(full.data(), static_cast<std::size_t>(count)));
   }
-  if (left > 0) damaged("it is smaller than the archive says");
 }
 
 std::string WheelArchive::dist_info_file(std::string_view name) const {

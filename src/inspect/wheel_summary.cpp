@@ -74,7 +74,7 @@ Json summary_json(const WheelContents& wheel) {
                          {"ptx", sizes_by_arch(part_of(binary.device_code, true))},
                          {"abi", or_null(abi_of(binary))},
                          {"cuda_runtime", or_null(cuda_runtime_of(binary))},
-                         {"symbol_versions", system_versions(binary, wheel.binaries)},
+                         {"symbol_versions", binary.needed_versions},
                          {"needed", binary.needed}});
   }
   return {{"file", wheel.name.file()},

@@ -1,3 +1,4 @@
+import random
 import struct
 import zipfile
 
@@ -118,6 +119,10 @@ def test_a_zip_bomb_is_refused_whether_or_not_it_admits_its_size(tmp_path):
     assert "would unpack to more than" in audit(wheel)["findings"][0]["message"]
     wheel.write_bytes(wheel.read_bytes().replace(struct.pack("<I", size), struct.pack("<I", 1000)))
     assert "zeros cannot be unpacked" in audit(wheel)["findings"][0]["message"]
+
+
+def test_a_member_of_many_chunks_is_hashed_whole(tmp_path):
+    assert audit(pack(tmp_path, {"data": random.Random(0).randbytes(9 * 2**20)}))["findings"] == []
 
 
 def test_a_damaged_library_is_named(compilers, tmp_path):

@@ -27,7 +27,9 @@ def compile_samples(cxx: str, nvcc: list[str]) -> tuple[bytes, bytes]:
         (folder / "library.cpp").write_text(LIBRARY)
         (folder / "versions").write_text("X_1 { global: *; };")
         archs = ["-gencode=arch=compute_80,code=sm_80", "-arch=sm_90a", "-Xfatbin=-compress-all"]
-        link = "-Wl,-z,noseparate-code,-soname,libx.so,-rpath,/opt:$ORIGIN,--version-script,versions"
+        link = (
+            "-Wl,-z,noseparate-code,-soname,libx.so,-rpath,/opt:$ORIGIN,--version-script,versions"
+        )
         for command in (
             [*nvcc, "-fatbin", *archs, "kernel.cu", "-o", "kernel.fatbin"],
             [cxx, "-shared", "-fPIC", "-O1", "-s", link, "library.cpp", "-o", "library.so"],
