@@ -21,8 +21,9 @@ std::string first_error(std::string_view log) {
   const auto lines = split(log, "\n");
   auto begin =
       std::ranges::find_if(lines, [](const auto& line) { return line.starts_with("FAILED: "); });
-  if (lines.end() - begin <= 2)
+  if (lines.end() - begin <= 2) {
     return join({lines.end() - std::min(std::ssize(lines), kLinesAfter), lines.end()}, "\n");
+  }
 
   begin += 2;
   const auto end = std::find_if(begin, lines.end(), is_ninjas_own);

@@ -16,8 +16,9 @@ constexpr const char* kInUse = "in-use.lock";
 fs::path home_dir() {
   const auto& environment = inherited_environment();
   if (const auto home = lookup(environment, variable::kHome)) return *home;
-  if (const auto cache = lookup(environment, "XDG_CACHE_HOME"))
+  if (const auto cache = lookup(environment, "XDG_CACHE_HOME")) {
     return fs::path(*cache) / "wheelmill";
+  }
   if (const auto home = lookup(environment, "HOME")) return fs::path(*home) / ".cache/wheelmill";
   throw UsageError("HOME is not set, so there is no place for the cache and the store",
                    "set WHEELMILL_HOME");

@@ -28,9 +28,10 @@ std::map<std::string, const SourceGroup*> sources_of(const Extension& extension,
   const auto add = [&](const Strings& patterns, const SourceGroup* group) {
     for (const auto& pattern : patterns) {
       const auto files = matching_files(pattern, tree);
-      if (files.empty())
+      if (files.empty()) {
         throw UsageError(fmt::format("{}: no source file matches \"{}\"", extension.place, pattern),
                          "give its path from the source folder");
+      }
       for (const auto& file : files) sources[file] = group;
     }
   };
@@ -43,10 +44,20 @@ Strings gencode_flags(const ArchSet& archs) {
   Strings flags;
   for (const auto& arch : archs) {
     flags.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch.number()));
-    if (arch.ptx)
+    if (arch.ptx) {
       flags.push_back(fmt::format("-gencode=arch=compute_{0},code=compute_{0}", arch.number()));
+    }
   }
   return flags;
+}
+
+// nvcc hands its arguments to a shell, and does not escape these.
+void require_safe_for_nvcc(const Strings& command) {
+  for (const auto& word : command) {
+    if (word.find_first_of("$`") == std::string::npos) continue;
+    throw Error(fmt::format("nvcc cannot take {}: it has a '$' or a '`' in it", word),
+                "rename that file or folder, or move that definition into a header");
+  }
 }
 
 class ExtensionBuild {
@@ -71,6 +82,7 @@ class ExtensionBuild {
       objects.push_back(fmt::format("obj/{}/{}.o", extension_.module, file));
       auto command = file.ends_with(".cu") ? nvcc_command(archs, group) : cxx_command();
       append(command, {"-c", source_ / file, "-o", objects.back()});
+      if (file.ends_with(".cu")) require_safe_for_nvcc(command);
       ninja.add(file, objects.back(), {source_ / file}, command);
     }
     auto library = replace_all(extension_.module, ".", "/") + suffix();
@@ -80,8 +92,9 @@ class ExtensionBuild {
 
  private:
   std::string suffix() const {
-    if (python_abi_ == PythonAbi::kCpython)
+    if (python_abi_ == PythonAbi::kCpython) {
       return fmt::format(".cpython-{}-x86_64-linux-gnu.so", wheel_.python.abi_tag().substr(2));
+    }
     return python_abi_ == PythonAbi::kAbi3 ? ".abi3.so" : ".so";
   }
 
@@ -94,17 +107,19 @@ class ExtensionBuild {
                               std::max(wheel_.recipe->cxx_standard, toolchain_.torch.cxx_standard)),
                   fmt::format("-D_GLIBCXX_USE_CXX11_ABI={:d}", variant.abi == Abi::kCxx11),
                   "-DTORCH_EXTENSION_NAME=" + split(extension_.module, ".").back()};
-    if (python_abi_ == PythonAbi::kAbi3)
+    if (python_abi_ == PythonAbi::kAbi3) {
       flags.push_back(
           fmt::format("-DPy_LIMITED_API=0x03{:02x}0000", wheel_.recipe->min_python.minor));
+    }
     if (python_abi_ == PythonAbi::kCpython) flags.emplace_back("-DTORCH_API_INCLUDE_EXTENSION_H");
     for (const auto& define : extension_.defines) flags.push_back("-D" + define);
     for (const auto& group : extension_.groups) {
       if (group.archs_for(variant.archs).empty()) continue;
       for (const auto& define : group.defines) flags.push_back("-D" + define);
     }
-    for (const auto& folder : extension_.include_dirs)
+    for (const auto& folder : extension_.include_dirs) {
       flags.push_back("-I" + (source_ / folder).string());
+    }
     for (const auto& folder : toolchain_.torch.include_dirs()) append(flags, {"-isystem", folder});
     if (python_abi_ != PythonAbi::kNone) append(flags, {"-isystem", *toolchain_.python_include});
     return flags;
@@ -112,7 +127,10 @@ class ExtensionBuild {
 
   Strings nvcc_command(const ArchSet& archs, const SourceGroup* group) const {
     Strings command{"nvcc", "-Xcompiler=-fPIC,-fvisibility=hidden"};
-    append(command, common_flags());
+    // nvcc takes a comma for the start of another value.
+    for (const auto& flag : common_flags()) {
+      command.push_back(flag.starts_with("-D") ? replace_all(flag, ",", "\\,") : flag);
+    }
     append(command, gencode_flags(archs));
     append(command, extension_.nvcc_flags);
     if (group != nullptr) append(command, group->nvcc_flags);
@@ -133,8 +151,9 @@ class ExtensionBuild {
     Strings command{"c++", "-shared", "-o", output};
     append(command, objects);
     command.push_back("-L" + toolchain_.torch.lib_dir().string());
-    for (const auto& folder : cuda_lib_dirs(toolchain_.compiler.cuda_root))
+    for (const auto& folder : cuda_lib_dirs(toolchain_.compiler.cuda_root)) {
       command.push_back("-L" + folder.string());
+    }
     append(command,
            {"-Wl,--as-needed", "-lc10", "-lc10_cuda", "-ltorch_cpu", "-ltorch_cuda", "-lcudart"});
     for (const auto& library : extension_.libraries) command.push_back("-l" + library);
@@ -185,8 +204,9 @@ Members package_files(const PlannedWheel& wheel, const SourceTree& tree, const f
                          is_executable_by_owner(source / file)});
     }
   }
-  if (!wheel.recipe->is_pure() && !wheel.recipe->build_info.empty())
+  if (!wheel.recipe->is_pure() && !wheel.recipe->build_info.empty()) {
     members.push_back({wheel.recipe->build_info, build_info(wheel.variant())});
+  }
   return members;
 }
 

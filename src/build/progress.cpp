@@ -5,8 +5,9 @@ namespace wheelmill {
 std::optional<Seconds> BuildStatus::time_left() const {
   constexpr double kEnoughToGoBy = 0.05;
   double done = wheels_done;
-  for (const auto& [id, wheel] : active)
+  for (const auto& [id, wheel] : active) {
     done += wheel.files == 0 ? 0 : static_cast<double>(wheel.files_done) / wheel.files;
+  }
   if (done < kEnoughToGoBy) return std::nullopt;
   return elapsed * (wheels - done) / done;
 }

@@ -39,9 +39,10 @@ Project::Project(ProjectRequest request)
   const bool names_versions = matrix_.file || !flags.torch.empty() || !flags.python.empty();
   const bool is_host = request_.toolchain == ToolchainChoice::kHost ||
                        (request_.toolchain == ToolchainChoice::kAuto && !names_versions);
-  if (request_.cuda_home && !is_host)
+  if (request_.cuda_home && !is_host) {
     throw UsageError("--cuda-home has no effect on a managed toolchain",
                      "add --toolchain host, or drop it");
+  }
   if (is_host || !matrix_.file) take_axes_from_host(is_host);
 
   plan_ = whole_plan();
@@ -94,15 +95,17 @@ void Project::unpin(const Strings& names) {
 
 bool Project::update_lock() {
   std::optional<std::string> frozen_because;
-  if (request_.locked || request_.offline)
+  if (request_.locked || request_.offline) {
     frozen_because = request_.locked ? "--locked" : "--offline";
+  }
   Locker locker(lock_, lock_file_, store_, frozen_because);
 
   // The patch releases come first, since they are part of the cells.
   for (const auto& wheel : whole_plan().wheels) {
     const auto series = wheel.variant().torch.series();
-    if (!host_ && asks_for_series(matrix_, series))
+    if (!host_ && asks_for_series(matrix_, series)) {
       locker.pin_newest_patch(series, wheel, facts_.compat);
+    }
   }
   plan_ = whole_plan();
   for (const auto& wheel : plan_.wheels) {
@@ -122,9 +125,10 @@ bool Project::update_lock() {
 }
 
 std::optional<Compiler> Project::host_compiler() const {
-  if (!host_compiler_)
+  if (!host_compiler_) {
     host_compiler_ =
         find_host_compiler(host_->cuda_torch(), host_->prefix, request_.cuda_home, facts_.compat);
+  }
   return host_compiler_;
 }
 

@@ -23,12 +23,21 @@ std::size_t wheels_at_once(int cpus) {
   return static_cast<std::size_t>(std::clamp(cpus / 4, 2, 16));
 }
 
+// Wider than the machine, so that the governor has steps to choose from. But a compile that only
+// waits costs memory too, and those of all live wheels may take no more than a tenth.
+int compiles_at_once(const Limits& limits, std::size_t live_wheels) {
+  constexpr Bytes kLauncherMemory = 20 * kMiB;
+  const auto affordable = limits.memory / 10 / kLauncherMemory / static_cast<Bytes>(live_wheels);
+  return static_cast<int>(std::clamp<Bytes>(affordable, 1, 2 * limits.cpus));
+}
+
 std::time_t wheel_timestamp() {
   const auto text = lookup(inherited_environment(), "SOURCE_DATE_EPOCH");
   const auto seconds = text ? parse_integer(trim(*text)) : 0;
-  if (!seconds)
+  if (!seconds) {
     throw UsageError(fmt::format("SOURCE_DATE_EPOCH is \"{}\"", *text),
                      "give a number of seconds, or unset it");
+  }
   return std::max<std::time_t>(*seconds, kZipEpoch);
 }
 
@@ -91,8 +100,9 @@ class Run {
     }
     for (const auto index : indices_in(WheelState::kPending)) {
       try {
-        if (!jobs_[index].wheel->recipe->is_pure())
+        if (!jobs_[index].wheel->recipe->is_pure()) {
           jobs_[index].toolchain = project_.toolchain(*jobs_[index].wheel);
+        }
       } catch (const Error& error) {
         if (error.code() == "hash-mismatch" || options_.fail_fast) throw;
         report_.wheels[index].findings = {to_finding(error)};
@@ -127,11 +137,13 @@ class Run {
     Governor governor(machine, limits, cache_dir_ / "history.json");
     StepLog steps;
     StepRunner runner(cache, governor, sandbox_, steps, options_.nice);
-    const Mill mill{sandbox_, runner, scratch_.path(), limits.cpus, options_.nice};
+    const auto live_wheels = std::min(pending.size(), wheels_at_once(limits.cpus));
+    const Mill mill{sandbox_, runner, scratch_.path(), compiles_at_once(limits, live_wheels),
+                    options_.nice};
     Progress progress(static_cast<int>(pending.size()), governor, steps, limits.memory);
     {
       const auto display = show_progress(progress);
-      for_each_index(pending.size(), wheels_at_once(limits.cpus), [&](std::size_t i) {
+      for_each_index(pending.size(), live_wheels, [&](std::size_t i) {
         build_one(jobs_[pending[i]], mill, progress, report_.wheels[pending[i]]);
       });
     }
@@ -164,8 +176,9 @@ class Run {
       out_.mark_failed(*job.wheel, result.findings.front().code);
       if (options_.fail_fast) request_stop(StopReason::kFailure);
     }
-    for (const auto& finding : result.findings)
+    for (const auto& finding : result.findings) {
       Descriptor::open(log_file, O_WRONLY | O_APPEND).write(to_text(finding) + "\n");
+    }
   }
 
   void publish(const Manifest& manifest) const {
@@ -174,8 +187,9 @@ class Run {
     IndexOptions options;
     for (const auto& [file, entry] : manifest.wheels) options.known_sha256[file] = entry.sha256;
     // Such a wheel is someone else's, and no failure of this run.
-    for (const auto& left_out : write_index(out_.path(), options).findings)
+    for (const auto& left_out : write_index(out_.path(), options).findings) {
       spdlog::warn("{}", left_out.message);
+    }
   }
 
   std::vector<std::size_t> indices_in(WheelState state) const {

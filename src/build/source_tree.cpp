@@ -68,8 +68,9 @@ std::string SourceTree::digest_in(const fs::path& folder) const {
         .field(is_executable_by_owner(folder / file) ? "x" : "")
         .field(sha256_of_file(folder / file));
   }
-  for (const auto& file : recipe_.license_files)
+  for (const auto& file : recipe_.license_files) {
     hash.field(sha256_of_file(recipe_.source_dir / file));
+  }
   return hash.hex();
 }
 

@@ -19,8 +19,9 @@ std::optional<WheelProgress> read_ninja_status(std::string_view text) {
   for (const auto& line : split(text, "\n")) {
     const auto done = parse_integer(between(line, "[", "/").value_or(""));
     const auto total = parse_integer(between(line, "/", "] ").value_or(""));
-    if (line.starts_with('[') && done && total)
+    if (line.starts_with('[') && done && total) {
       progress = {"compiling", static_cast<int>(*done), static_cast<int>(*total)};
+    }
   }
   return progress;
 }
@@ -30,8 +31,9 @@ DeviceCode device_code_of_objects(const fs::path& folder) {
   for (const auto& entry : fs::recursive_directory_iterator(folder)) {
     const auto& file = entry.path();
     if (file.extension() != ".o" || !fs::is_regular_file(entry.symlink_status())) continue;
-    if (const auto object = read_elf(file, file, ElfDetail::kLinkageAndDeviceCode))
+    if (const auto object = read_elf(file, file, ElfDetail::kLinkageAndDeviceCode)) {
       add_to(code, object->device_code);
+    }
   }
   return code;
 }
@@ -64,8 +66,9 @@ Members compile(const WheelJob& job, const Workshop& workshop, const fs::path& l
   for (const auto& name : build.libraries) {
     const auto file = workshop.build_dir() / "lib" / name;
     // We read it with our own rights, so a link could make us pack any file of the user's.
-    if (fs::weakly_canonical(file) != file)
+    if (fs::weakly_canonical(file) != file) {
       throw Error(fmt::format("the build left a symbolic link in place of {}", name));
+    }
     libraries.push_back({name, file, true});
   }
   return libraries;
@@ -87,8 +90,9 @@ std::string inputs_digest(const WheelJob& job, const Ingredients& ingredients) {
       .field(wheel.id())
       .field(std::to_string(job.timestamp));
   hash.field(wheel.recipe->text_digest).field(job.tree->digest());
-  for (const auto& [origin, name, version, sha256] : ingredients)
+  for (const auto& [origin, name, version, sha256] : ingredients) {
     hash.fields({origin, name, version, sha256});
+  }
   return hash.hex();
 }
 
@@ -117,8 +121,9 @@ void build_wheel(const WheelJob& job, const Mill& mill, const OutputFolder& out,
   const auto file = pack_wheel(wheel, provenance, payload, job.timestamp, staging.path());
   result.file = wheel.name.file();
   result.findings = audit_wheel(file, audit);
-  if (!has_error(result.findings))
+  if (!has_error(result.findings)) {
     out.add(*job.wheel, file, inputs_digest(job, provenance.ingredients), provenance);
+  }
 }
 
 }  // namespace wheelmill

@@ -56,9 +56,6 @@ Workshop::Workshop(const Mill& mill, const StepOrigin& origin, const Toolchain& 
                   {"MAX_JOBS", std::to_string(width())}};
 }
 
-// Wider than the machine, so that the governor has steps to choose from.
-int Workshop::width() const { return 2 * mill_.cpus; }
-
 int Workshop::run(const Strings& argv, const ChunkSink& output) const {
   const auto command = mill_.sandbox.wrap({argv, environment_, build_dir_}, access_);
   const auto result = wheelmill::run(command, {.nice = mill_.nice, .on_output = output});

@@ -12,7 +12,7 @@ struct Mill {
   const Sandbox& sandbox;
   StepRunner& steps;
   fs::path scratch;
-  int cpus = 1;
+  int width = 1;  // How many compiles a build starts at once. The governor decides how many run.
   int nice = 0;
 };
 
@@ -25,8 +25,7 @@ class Workshop {
 
   // The one folder that a build can write to, and where its commands start.
   const fs::path& build_dir() const { return build_dir_; }
-  // How many compiles a build should start at once. The governor decides how many really run.
-  int width() const;
+  int width() const { return mill_.width; }
 
   // Returns the status. Throws the Error behind it, if the driver knows one.
   int run(const Strings& argv, const ChunkSink& output) const;

@@ -88,8 +88,9 @@ std::vector<Entry> list_entries(const fs::path& root) {
   for (const auto& bucket : list_folder(root)) {
     for (const auto& path : list_folder(bucket)) {
       struct stat status{};
-      if (::stat(path.c_str(), &status) == 0)
+      if (::stat(path.c_str(), &status) == 0) {
         entries.push_back({path, status.st_size, {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}});
+      }
     }
   }
   return entries;
@@ -143,8 +144,9 @@ void StepCache::store(const std::string& key, const Strings& files, const fs::pa
 
 CacheSize StepCache::size() const {
   CacheSize total;
-  for (const auto& entry : list_entries(root_))
+  for (const auto& entry : list_entries(root_)) {
     total = {total.entries + 1, total.bytes + entry.size};
+  }
   return total;
 }
 
@@ -154,8 +156,9 @@ CacheSize StepCache::prune(Bytes keep) const {
   CacheSize removed;
   for (const auto& entry : entries) {
     keep -= entry.size;
-    if (keep < 0 && ::unlink(entry.path.c_str()) == 0)
+    if (keep < 0 && ::unlink(entry.path.c_str()) == 0) {
       removed = {removed.entries + 1, removed.bytes + entry.size};
+    }
   }
   return removed;
 }

@@ -24,8 +24,9 @@ Action declare_build(const Flags& flags) {
     if (options->json) {
       fmt::print("{}", report_to_json(report));
     } else {
-      for (const auto& file : finished_wheels(report, options->build.out))
+      for (const auto& file : finished_wheels(report, options->build.out)) {
         fmt::print("{}\n", file.string());
+      }
     }
     return exit_status_of(report);
   };

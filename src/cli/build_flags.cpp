@@ -80,6 +80,12 @@ void declare_build_flags(const Flags& flags, BuildOptions& options) {
   how.option("--work-dir DIR", options.work_dir, "Scratch space");
 }
 
+void accept_build_flags(const Flags& flags) {
+  static BuildOptions unused;
+  declare_build_flags(flags.hidden(), unused);
+  declare_out_flag(flags.hidden(), unused);
+}
+
 void declare_out_flag(const Flags& flags, BuildOptions& options) {
   flags.option("--out DIR", "The output folder (default wheelhouse)",
                [&](const std::string& text) { options.out = text; });
@@ -90,8 +96,9 @@ RunReport build_and_summarize(Project& project, const BuildOptions& options) {
   Strings tally;
   for (const auto state :
        {WheelState::kBuilt, WheelState::kCached, WheelState::kFailed, WheelState::kPending}) {
-    if (const auto count = count_in(report, state))
+    if (const auto count = count_in(report, state)) {
       tally.push_back(fmt::format("{} {}", count, to_string(state)));
+    }
   }
   const auto& steps = report.counts;
   if (report.steps.empty()) {
@@ -105,16 +112,21 @@ RunReport build_and_summarize(Project& project, const BuildOptions& options) {
 }
 
 int exit_status_of(const RunReport& report) {
-  const auto reason = stop_reason();
-  if (count_in(report, WheelState::kPending) == 0 || reason == StopReason::kFailure) {
+  if (count_in(report, WheelState::kPending) == 0 || stop_reason() == StopReason::kFailure) {
     return count_in(report, WheelState::kFailed) == 0 ? 0 : kExitFailed;
   }
+  return exit_status_after_stop(report.counts.run > 0 || count_in(report, WheelState::kBuilt) > 0);
+}
+
+int exit_status_after_stop(bool made_progress) {
   // Otherwise a scheduler that requeues on 75 would go round for ever.
-  if (reason == StopReason::kDeadline && report.counts.run == 0 &&
-      count_in(report, WheelState::kBuilt) == 0) {
-    throw Error("the deadline passed before any step had finished", "allow more time");
+  if (stop_reason() == StopReason::kDeadline && !made_progress) {
+    spdlog::error("{}", describe(Error("the deadline passed before any step had finished",
+                                       "allow more time")));
+    return kExitFailed;
   }
-  throw Stopped();
+  spdlog::info("stopped; the same command goes on from here");
+  return stop_reason() == StopReason::kInterrupt ? kExitInterrupted : kExitResumable;
 }
 
 }  // namespace wheelmill

@@ -28,9 +28,10 @@ Action declare_cache(const Flags& flags) {
     const StepCache cache(folder);
     CacheSize removed;
     if (choose_from(options->verb, {"stats", "prune"}) == 1) {
-      if (!options->cache_max)
+      if (!options->cache_max) {
         throw UsageError("prune needs to know how much to keep",
                          "add --cache-max 10G, or --cache-max 0B to empty it");
+      }
       removed = cache.prune(*options->cache_max);
     }
     const auto size = cache.size();

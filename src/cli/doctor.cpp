@@ -44,8 +44,9 @@ Answer about_wheel(const fs::path& wheel, const Runtime& runtime) {
   const bool launches = loads && !has_error(diagnosis.launching);
   const bool is_open = launches && runtime.gpus.empty();
   std::string verdict = loads ? "will load, but its kernels will not launch" : "will not load";
-  if (launches)
+  if (launches) {
     verdict = is_open || diagnosis.device_code.empty() ? "will load" : "will load and launch";
+  }
   return {diagnosis.findings(),
           fmt::format("\n{} {}\n", wheel.filename().string(), verdict),
           {{"loads", loads}, {"launches", is_open ? Json() : Json(launches)}}};
@@ -69,8 +70,9 @@ Answer about_folder(const fs::path& folder, const Runtime& runtime) {
 
 int examine(const DoctorOptions& options) {
   const auto& subject = options.subject;
-  if (subject && !is_folder(*subject))
+  if (subject && !is_folder(*subject)) {
     require_file(*subject, "name a wheel, or a folder of wheels");
+  }
   const auto python = find_host_python(options.env);
   const auto runtime = survey_runtime(python, options.gpus);
   const auto answer = [&] {

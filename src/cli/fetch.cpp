@@ -10,6 +10,7 @@ Action declare_fetch(const Flags& flags) {
   const auto request = std::make_shared<ProjectRequest>();
   flags.required("TARGET", request->target, kTargetHelp);
   declare_project_flags(flags, *request);
+  accept_build_flags(flags);
 
   return [request] {
     Project project(*request);

@@ -36,14 +36,16 @@ std::string advice_for(const CLI::App& app, const std::vector<Subcommand>& comma
   if (chosen.empty()) {
     for (const auto& command : commands) known.emplace_back(command.name);
   } else {
-    for (const auto* option : std::as_const(*chosen[0]).get_options())
+    for (const auto* option : std::as_const(*chosen[0]).get_options()) {
       known.push_back(option->get_name());
+    }
   }
   for (const auto& argument : arguments) {
     if (!chosen.empty() && !argument.starts_with("--")) continue;
     const auto word = argument.substr(0, argument.find('='));
-    if (const auto nearest = nearest_spelling(word, known); nearest && *nearest != word)
+    if (const auto nearest = nearest_spelling(word, known); nearest && *nearest != word) {
       return fmt::format("write {} for {}", *nearest, word);
+    }
   }
   return fmt::format("see `wheelmill {}--help`", chosen.empty() ? "" : chosen[0]->get_name() + " ");
 }
@@ -52,7 +54,7 @@ std::string advice_for(const CLI::App& app, const std::vector<Subcommand>& comma
 
 Flags Flags::group(const std::string& heading) const {
   auto flags = *this;
-  flags.heading_ = heading;
+  if (!heading_.empty()) flags.heading_ = heading;
   return flags;
 }
 
@@ -112,9 +114,10 @@ int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv) {
 
 std::size_t choose_from(const std::string& text, const Strings& choices) {
   const auto choice = std::ranges::find(choices, to_lower(trim(text)));
-  if (choice == choices.end())
+  if (choice == choices.end()) {
     throw UsageError(fmt::format("\"{}\" is not a choice", text),
                      "use one of: " + join(choices, ", "));
+  }
   return static_cast<std::size_t>(choice - choices.begin());
 }
 
@@ -129,8 +132,9 @@ int whole_number(const std::string& text, int lowest, int highest) {
 
 void require_file(const std::string& path, const std::string& fix) {
   if (is_folder(path)) throw UsageError(path + " is a folder", fix);
-  if (std::error_code error; !fs::exists(path, error))
+  if (std::error_code error; !fs::exists(path, error)) {
     throw UsageError(path + " does not exist", fix);
+  }
 }
 
 }  // namespace wheelmill

@@ -22,6 +22,8 @@ class Flags {
   explicit Flags(CLI::App& app) : app_(app) {}
   // Declares what follows under a heading in --help.
   Flags group(const std::string& heading) const;
+  // Leaves what follows out of --help, whatever its heading.
+  Flags hidden() const { return group(""); }
 
   void required(const std::string& name, std::string& value, const std::string& help) const;
   void required(const std::string& name, Strings& values, const std::string& help) const;

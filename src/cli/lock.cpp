@@ -20,6 +20,7 @@ Action declare_lock(const Flags& flags) {
         append(*upgrade, split(names, ","));
       });
   declare_project_flags(flags, options->request);
+  accept_build_flags(flags);
 
   return [options] {
     Project project(options->request);

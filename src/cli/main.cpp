@@ -1,5 +1,7 @@
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
+#include "cli/build_flags.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "compile/launcher.h"
@@ -36,11 +38,22 @@ const std::vector<Subcommand> kCommands = {
     {"recipes", "List the bundled recipes", "--json", declare_recipes},
 };
 
+// Every step that waits holds a socket, and a large machine has more of them than the usual 1024.
+void allow_many_open_files() {
+  constexpr rlim_t kEnough = 65536;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int run_program(int argc, char** argv) {
   if (argc > 1 && argv[1] == kLauncherMode) return launcher_main(Strings(argv + 2, argv + argc));
-  if (argc > 1 && argv[1] == kSupervisorMode)
+  if (argc > 1 && argv[1] == kSupervisorMode) {
     return supervisor_main(Strings(argv + 2, argv + argc));
+  }
   stop_on_signals();
+  allow_many_open_files();
   return dispatch(kCommands, argc, argv);
 }
 
@@ -53,14 +66,10 @@ int main(int argc, char** argv) {
   try {
     return run_program(argc, argv);
   } catch (const Stopped&) {
-    spdlog::info("stopped; the same command goes on from here");
-    return stop_reason() == StopReason::kInterrupt ? kExitInterrupted : kExitResumable;
+    return exit_status_after_stop(false);
   } catch (const std::exception& exception) {
     const auto error = as_error(exception);
-    std::string message = error.what();
-    if (!error.code().empty())
-      message.insert(std::min(message.find('\n'), message.size()), " [" + error.code() + "]");
-    spdlog::error("{}", describe(Error(message, error.fix())));
+    spdlog::info("{}", to_text({error.code(), Severity::kError, error.what(), error.fix()}));
     return dynamic_cast<const UsageError*>(&exception) != nullptr ? kExitBadInput : kExitFailed;
   }
 }

@@ -16,10 +16,12 @@ void print_plan(const Plan& plan) {
     cells += wheel.cells.size();
   }
   std::map<std::string, Strings> skipped_by_reason;
-  for (const auto& skip : plan.skipped)
+  for (const auto& skip : plan.skipped) {
     skipped_by_reason[skip.obstacle.reason].push_back(skip.cell.id());
-  for (const auto& [reason, ids] : skipped_by_reason)
+  }
+  for (const auto& [reason, ids] : skipped_by_reason) {
     fmt::print("skipped: {}\n  {}\n", reason, join(ids, "\n  "));
+  }
   fmt::print("{} in {}; {} skipped\n", count_of(cells, "cell"),
              count_of(plan.wheels.size(), "wheel"), plan.skipped.size());
 }
@@ -35,6 +37,7 @@ Action declare_plan(const Flags& flags) {
   flags.required("TARGET", options->request.target, kTargetHelp);
   flags.flag("--json", options->json, "Print JSON");
   declare_project_flags(flags, options->request);
+  accept_build_flags(flags);
 
   return [options] {
     const Project project(options->request);

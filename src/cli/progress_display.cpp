@@ -50,9 +50,10 @@ Strings live_lines(const BuildStatus& status) {
                             memory_text(status))};
   const auto limit = lines.size() + kMaxWheelLines;
   for (const auto& [id, wheel] : status.active) {
-    if (lines.size() < limit)
+    if (lines.size() < limit) {
       lines.push_back(
           fmt::format("{:<9} {} {}", wheel.phase, bar(wheel.files_done, wheel.files), id));
+    }
   }
   return lines;
 }

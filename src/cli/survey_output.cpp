@@ -39,8 +39,9 @@ std::string to_text(const Runtime& runtime) {
 
 std::string to_text(const BuildSurvey& survey) {
   Strings toolkits;
-  for (const auto& toolkit : survey.toolkits)
+  for (const auto& toolkit : survey.toolkits) {
     toolkits.push_back(located(toolkit.version, toolkit.root));
+  }
   Strings gccs;
   for (const auto& gcc : survey.gccs) gccs.push_back(located(gcc.version, gcc.program));
   const auto& limits = survey.limits;

@@ -28,9 +28,10 @@ Findings rebuild_and_compare(VerifyOptions options) {
   const auto report = build_and_summarize(project, options.build);
 
   auto findings = compare_with_rebuild(options.folder, options.build.out);
-  if (exit_status_of(report) != 0)
+  if (exit_status_of(report) != 0) {
     findings.push_back(
         {"build-failed", Severity::kError, "the rebuild failed", "see its errors above"});
+  }
   return findings;
 }
 

@@ -50,8 +50,9 @@ void Channel::send(const Json& message) const {
 
 Json Channel::receive() const {
   const auto length = receive_length();
-  if (length > kMaxMessageSize)
+  if (length > kMaxMessageSize) {
     throw Error(fmt::format("a message of {} bytes came over {}", length, socket_.name()));
+  }
   std::string text;
   receive_bytes(length, [&](std::string_view bytes) { text += bytes; });
   return Json::parse(text);
@@ -70,8 +71,9 @@ void Channel::receive_file(const fs::path& file) const {
 pid_t Channel::peer() const {
   ucred credentials{};
   socklen_t size = sizeof credentials;
-  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0)
+  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) {
     throw_errno("identify", "a launcher");
+  }
   return credentials.pid;
 }
 

@@ -82,10 +82,12 @@ enum class Attach { kDirectly, kWithEquals };
 std::optional<Argument> match(std::string_view flag, Role role, const Strings& words,
                               std::size_t at, Attach attach) {
   std::string_view word = words[at];
-  if (consume_suffix(flag, "*"))
+  if (consume_suffix(flag, "*")) {
     return word.starts_with(flag) ? std::optional(Argument{role, {words[at]}}) : std::nullopt;
-  if (!consume_suffix(flag, "="))
+  }
+  if (!consume_suffix(flag, "=")) {
     return word == flag ? std::optional(Argument{role, {words[at]}}) : std::nullopt;
+  }
 
   if (!consume_prefix(word, flag)) return std::nullopt;
   if (word.empty()) {
@@ -95,8 +97,9 @@ std::optional<Argument> match(std::string_view flag, Role role, const Strings& w
   }
   const bool is_letter_flag =
       flag.size() == 2 && (contains("DUIO", flag.substr(1)) || parse_integer(word));
-  if (attach == Attach::kWithEquals && !consume_prefix(word, "=") && !is_letter_flag)
+  if (attach == Attach::kWithEquals && !consume_prefix(word, "=") && !is_letter_flag) {
     return std::nullopt;
+  }
   return Argument{role, {words[at]}, std::string(word)};
 }
 

@@ -19,8 +19,9 @@ class Launcher {
         arguments_(is_nvcc ? classify_nvcc_arguments(words) : classify_gcc_arguments(words)) {}
 
   int run() const {
-    if (!has_role(arguments_, Role::kCompileOnly))
+    if (!has_role(arguments_, Role::kCompileOnly)) {
       return run_whole("link", value_of(arguments_, Role::kOutput), "");
+    }
     std::string why_whole;
     try {
       SplitCompile compile(session_, arguments_);

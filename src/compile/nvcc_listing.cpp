@@ -51,8 +51,9 @@ class ListingReader {
     }
     const auto argv = split_shell_words(line, variables_);
     if (argv.empty() || argv[0] == "rm") return;
-    if (!listing_.host_compile.empty())
+    if (!listing_.host_compile.empty()) {
       throw NotUnderstood("nvcc lists a step after the host compile");
+    }
 
     const auto tool = fs::path(argv[0]).filename().string();
     if (std::ranges::count(kDeviceTools, tool) > 0) {
@@ -76,8 +77,9 @@ class ListingReader {
       return;
     }
     std::string_view output = arguments.back();
-    if (!consume_prefix(output, scratch_prefix_))
+    if (!consume_prefix(output, scratch_prefix_)) {
       throw NotUnderstood("nvcc preprocesses to an unexpected place");
+    }
     written_.emplace(output);
     listing_.preprocess.push_back(std::move(arguments));
   }
@@ -111,8 +113,9 @@ class ListingReader {
     const auto at = argument.find(scratch_prefix_);
     if (at == std::string::npos) return argument;
     const auto file = argument.substr(at + scratch_prefix_.size());
-    if (file.empty() || contains(file, "/"))
+    if (file.empty() || contains(file, "/")) {
       throw NotUnderstood("nvcc lists the unexpected argument " + argument);
+    }
     const bool is_for_one_arch = device.step.tool == "cicc" || device.step.tool == "ptxas";
     const auto name = is_for_one_arch ? without_arch_infix(file) : file;
 

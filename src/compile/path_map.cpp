@@ -49,8 +49,9 @@ Strings PathMap::macro_prefix_flags() const {
   for (const auto& [name, folder] : folders_) by_folder.emplace_back(folder, name);
   std::ranges::sort(by_folder);  // gcc takes the last match, so inner folders must come later.
   Strings flags;
-  for (const auto& [folder, name] : by_folder)
+  for (const auto& [folder, name] : by_folder) {
     flags.push_back(fmt::format("-fmacro-prefix-map={}/={}{}/", folder, kRoot, name));
+  }
   return flags;
 }
 

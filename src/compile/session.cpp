@@ -25,8 +25,9 @@ Session Session::load(const fs::path& file) {
                .nvcc = path("nvcc"),
                .cxx = path("cxx"),
                .shared_link_flags = json.at("shared_link_flags").get<Strings>()};
-    for (const auto& [name, folder] : json.at("folders").items())
+    for (const auto& [name, folder] : json.at("folders").items()) {
       session.folders[name] = folder.get<std::string>();
+    }
   });
   return session;
 }
@@ -55,8 +56,9 @@ std::vector<fs::path> launcher_files() {
   std::set<fs::path> files{own_executable()};
   const auto add_folder = [](dl_phdr_info* library, std::size_t, void* found) {
     const fs::path path = library->dlpi_name;
-    if (path.is_absolute())
+    if (path.is_absolute()) {
       static_cast<std::set<fs::path>*>(found)->insert(path.parent_path().lexically_normal());
+    }
     return 0;
   };
   dl_iterate_phdr(add_folder, &files);

@@ -14,14 +14,17 @@ namespace wheelmill {
 namespace {
 
 void require_known(const Arguments& arguments) {
-  if (has_role(arguments, Role::kUnknown))
+  if (has_role(arguments, Role::kUnknown)) {
     throw NotUnderstood(fmt::format("the flag {} is not known to be safe to cache",
                                     value_of(arguments, Role::kUnknown)));
-  if (words_with(arguments, {Role::kInput}).size() != 1)
+  }
+  if (words_with(arguments, {Role::kInput}).size() != 1) {
     throw NotUnderstood("it does not have exactly one source file");
+  }
   if (!has_role(arguments, Role::kOutput)) throw NotUnderstood("it does not name its output");
-  if (has_role(arguments, Role::kWriteDepfile) && !has_role(arguments, Role::kDepfile))
+  if (has_role(arguments, Role::kWriteDepfile) && !has_role(arguments, Role::kDepfile)) {
     throw NotUnderstood("it does not name its dependency file");
+  }
 }
 
 void require_cxx(const Arguments& arguments) {
@@ -29,8 +32,9 @@ void require_cxx(const Arguments& arguments) {
   const auto extension = fs::path(value_of(arguments, Role::kInput)).extension();
   const std::set<fs::path> kExtensions{".cpp", ".cc", ".cxx",
                                        ".c++", ".C",  ".c"};  // g++ takes .c for C++.
-  if (language.empty() ? !kExtensions.contains(extension) : language != "c++")
+  if (language.empty() ? !kExtensions.contains(extension) : language != "c++") {
     throw NotUnderstood("its source is not C++");
+  }
 }
 
 }  // namespace
@@ -110,8 +114,9 @@ void SplitCompile::run_device_steps(const NvccListing& listing) {
     for (const auto& name : names) paths.push_back(scratch_.path() / name);
     return paths;
   };
-  if (!listing.module_id_file.empty())
+  if (!listing.module_id_file.empty()) {
     write_file(scratch_.path() / listing.module_id_file, module_id());
+  }
   for (const auto& arguments : listing.preprocess) preprocess(arguments, arguments.back());
 
   std::map<std::string, std::shared_future<void>> producers;
@@ -119,8 +124,9 @@ void SplitCompile::run_device_steps(const NvccListing& listing) {
   for (const auto& device : listing.steps) {
     std::vector<std::shared_future<void>> needed;
     for (const auto& input : device.scratch_inputs) {
-      if (const auto producer = producers.find(input); producer != producers.end())
+      if (const auto producer = producers.find(input); producer != producers.end()) {
         needed.push_back(producer->second);
+      }
     }
     all.push_back(std::async(std::launch::async, [&, needed] {
       for (const auto& producer : needed) producer.get();

@@ -46,8 +46,9 @@ class StepRunner::Claim {
 
 std::string step_key(const Step& step, const StepToolchain& toolchain, const fs::path& folder) {
   const auto placeless = [&](std::string text) {
-    for (const auto& root : toolchain.folders)
+    for (const auto& root : toolchain.folders) {
       text = replace_all(text, root.native() + "/", std::string("\0", 1));
+    }
     return text;
   };
   Sha256 hash;
@@ -80,8 +81,9 @@ StepOutcome StepRunner::execute(const Step& step, const StepOrigin& origin,
   // Through env: bubblewrap would replace PWD, and a tool's libraries must not reach the sandbox's
   // program.
   Strings argv{"/usr/bin/env"};
-  for (const auto& [name, value] : environment_for(step))
+  for (const auto& [name, value] : environment_for(step)) {
     argv.push_back(fmt::format("{}={}", name, value));
+  }
   append(argv, step.argv);
   const auto command = sandbox_.wrap({argv, {}, folder},
                                      {.readable = origin.toolchain.folders, .writable = {folder}});

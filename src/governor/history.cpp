@@ -45,8 +45,9 @@ Cost History::expect(const JobName& job) const {
   if (kin == costs_.end()) return first_guess(job.tool);
   if (const auto own = kin->second.find(job.subject); own != kin->second.end()) return own->second;
   Cost worst;
-  for (const auto& [subject, cost] : kin->second)
+  for (const auto& [subject, cost] : kin->second) {
     worst = {std::max(worst.peak, cost.peak), std::max(worst.time, cost.time)};
+  }
   return worst;
 }
 

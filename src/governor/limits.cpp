@@ -59,8 +59,9 @@ Machine Machine::current() {
 
 Limits detect_limits(const Machine& machine, const LimitRequest& request) {
   Limits limits{host_available(machine), "available", machine.allowed_cpus, "affinity"};
-  if (const auto cgroup = cgroup_memory(machine.root))
+  if (const auto cgroup = cgroup_memory(machine.root)) {
     tighten(limits.memory, limits.memory_source, cgroup->limit, "cgroup");
+  }
   tighten(limits.memory, limits.memory_source, slurm_memory(machine), "slurm");
   tighten(limits.memory, limits.memory_source, request.memory, "flag");
 

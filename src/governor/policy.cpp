@@ -26,13 +26,15 @@ std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Runnin
   };
 
   const auto& oldest = waiting.front();
-  if (oldest.overtaken >= kPatienceInRounds * budget.cpus)
+  if (oldest.overtaken >= kPatienceInRounds * budget.cpus) {
     return fits(oldest) ? std::optional(oldest.id) : std::nullopt;
+  }
 
   const Waiting* longest = nullptr;
   for (const auto& step : waiting) {
-    if (fits(step) && (longest == nullptr || step.expected_time > longest->expected_time))
+    if (fits(step) && (longest == nullptr || step.expected_time > longest->expected_time)) {
       longest = &step;
+    }
   }
   return longest == nullptr ? std::nullopt : std::optional(longest->id);
 }

@@ -40,8 +40,9 @@ Digests section_digests(const WheelArchive& wheel, const std::string& name) {
   const TempDir scratch(system_temp_dir(), "wheelmill");
   const auto copy = Descriptor::create(scratch.path() / "member");
   for (const auto& member : wheel.members()) {
-    if (member.name == name)
+    if (member.name == name) {
       wheel.stream(member, [&](std::string_view bytes) { copy.write(bytes); });
+    }
   }
 
   const auto file = Descriptor::open_to_read(scratch.path() / "member");

@@ -54,8 +54,9 @@ Findings check_platform_tag(const WheelName& name, const Runtime& runtime) {
 // A wheel whose name is silent about torch may still pin it.
 NameClaims claims_of(const WheelContents& wheel) {
   auto claims = wheel.claims;
-  if (!claims.torch)
+  if (!claims.torch) {
     claims.torch = Version::parse(pinned_torch_series(wheel.metadata).value_or(""));
+  }
   return claims;
 }
 

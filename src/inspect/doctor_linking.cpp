@@ -122,8 +122,9 @@ Findings check_other_symbols(const ElfFile& binary, const SymbolScope& scope, bo
   Strings missing;
   for (const auto& symbol : unresolved_imports(binary, scope)) {
     const bool is_drivers = symbol.starts_with("cu") || symbol.starts_with("nvml");
-    if (!is_torch_symbol(symbol) && !(lacks_driver && is_drivers))
+    if (!is_torch_symbol(symbol) && !(lacks_driver && is_drivers)) {
       missing.push_back(demangle(symbol));
+    }
   }
   if (missing.empty()) return {};
   return {

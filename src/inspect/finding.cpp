@@ -18,14 +18,18 @@ bool has_error(const Findings& findings) {
 
 std::string to_text(const Finding& finding) {
   auto message = finding.message;
-  message.insert(std::min(message.find('\n'), message.size()), " [" + finding.code + "]");
+  if (!finding.code.empty()) {
+    message.insert(std::min(message.find('\n'), message.size()), " [" + finding.code + "]");
+  }
   auto text = fmt::format("{}: {}", to_string(finding.severity), message);
   if (!finding.fix.empty()) text += "\nfix: " + finding.fix;
   return printable(replace_all(text, "\n", "\n  "));
 }
 
 std::string printable(std::string text) {
-  const auto is_control = [](unsigned char c) { return c != '\n' && std::iscntrl(c) != 0; };
+  const auto is_control = [](unsigned char c) {
+    return c != '\n' && c != '\t' && std::iscntrl(c) != 0;
+  };
   std::ranges::replace_if(text, is_control, '?');
   return text;
 }

@@ -72,8 +72,9 @@ Arch parse_arch(std::string_view text) {
 ArchSet parse_archs(std::string_view text) {
   std::vector<Arch> archs;
   for (const auto& word : split(text, " \t,;")) archs.push_back(parse_arch(word));
-  if (archs.empty())
+  if (archs.empty()) {
     throw UsageError("the list of GPU archs is empty", "name one, such as \"8.0\"");
+  }
   return make_arch_set(std::move(archs));
 }
 

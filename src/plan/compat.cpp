@@ -23,8 +23,9 @@ CudaRelease read_cuda_release(const Value& table) {
                       .newest_gcc = table.at("newest-gcc").integer(),
                       .oldest_driver = table.at("oldest-driver").as(parse_dotted)};
   if (const auto* gcc = table.find("managed-gcc")) release.managed_gcc = gcc->integer();
-  if (const auto* glibc = table.find("newest-glibc"))
+  if (const auto* glibc = table.find("newest-glibc")) {
     release.newest_glibc = glibc->as(parse_dotted);
+  }
   if (const auto* renamed = table.find("renamed-archs")) {
     for (const auto& arch : renamed->members()) release.renamed_archs[arch.key()] = arch.text();
   }
@@ -46,8 +47,9 @@ void add_file(Compat& compat, const fs::path& file) {
   root.allow_only({"format", "cuda", "torch"});
   for (const auto& table : root.items_at("cuda")) {
     const auto release = read_cuda_release(table);
-    for (const auto& version : table.at("version").items())
+    for (const auto& version : table.at("version").items()) {
       compat.cuda[version.as(parse_cuda_version)] = release;
+    }
   }
   for (const auto& table : root.items_at("torch")) {
     const auto series = read_torch_series(table);

@@ -110,8 +110,9 @@ void Value::require_format(int newest) const {
 std::size_t Value::one_of(const Strings& choices) const {
   const auto word = normal_spelling(text());
   const auto it = std::ranges::find(choices, word);
-  if (it == choices.end())
+  if (it == choices.end()) {
     fail(fmt::format("{} cannot be \"{}\"", key_, text_), suggest(word, choices));
+  }
   return static_cast<std::size_t>(it - choices.begin());
 }
 

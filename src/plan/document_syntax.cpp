@@ -25,8 +25,9 @@ class ValueBuilder {
         start(key, fmt::format("{}:{}", file_, std::max(1U, node.source().begin.line)), depth);
     if (const auto* table = node.as_table()) {
       value.kind_ = Value::Kind::kTable;
-      for (const auto& [name, member] : *table)
+      for (const auto& [name, member] : *table) {
         value.children_.push_back(from_toml(member, name.str(), depth + 1));
+      }
     } else if (const auto* array = node.as_array()) {
       value.kind_ = Value::Kind::kList;
       for (const auto& item : *array) value.children_.push_back(from_toml(item, key, depth + 1));
@@ -69,8 +70,9 @@ class ValueBuilder {
     Value value;
     value.key_ = key;
     value.place_ = std::move(place);
-    if (depth > kMaxDepth)
+    if (depth > kMaxDepth) {
       value.fail(fmt::format("values nest more than {} deep", kMaxDepth), "flatten them");
+    }
     return value;
   }
 
@@ -78,8 +80,9 @@ class ValueBuilder {
 };
 
 Value Value::read(const fs::path& file) {
-  if (!is_file(file))
+  if (!is_file(file)) {
     throw UsageError(fmt::format("{}: no such file", file.string()), "check the path");
+  }
   if (fs::file_size(file) > kMaxFileSize) {
     throw UsageError(fmt::format("{} is larger than {}", file.string(), format_bytes(kMaxFileSize)),
                      "check that it is the right file");
@@ -91,8 +94,9 @@ Value Value::parse(std::string_view content, const fs::path& file) {
   const auto text = decode_text(content);
   const ValueBuilder builder(file);
   try {
-    if (to_lower(file.extension().string()) == ".json")
+    if (to_lower(file.extension().string()) == ".json") {
       return builder.from_json(Json::parse(text), "the file", "", 0);
+    }
     return builder.from_toml(toml::parse(text), "the file", 0);
   } catch (const toml::parse_error& error) {
     throw UsageError(

@@ -17,10 +17,12 @@ bool is_series_of(const Version& asked, const Version& version) {
 }
 
 Version resolve_torch(const Version& asked, const PlanFacts& facts) {
-  if (facts.installed)
+  if (facts.installed) {
     return is_series_of(asked, facts.installed->version) ? facts.installed->version : asked;
-  if (const auto pin = facts.torch_pins.find(asked); pin != facts.torch_pins.end())
+  }
+  if (const auto pin = facts.torch_pins.find(asked); pin != facts.torch_pins.end()) {
     return pin->second;
+  }
   const auto* series = facts.compat.find_torch(asked);
   return series != nullptr && is_series_of(asked, series->newest) ? series->newest : asked;
 }
@@ -126,8 +128,9 @@ std::vector<Block> expand(const Matrix& matrix, const PlanFacts& facts) {
 
   // A matrix may consist of [[include]] entries alone, with the axes that they have in common.
   const auto& own = matrix.axes;
-  if (matrix.includes.empty() || !(own.torch.empty() || own.python.empty() || own.arch.empty()))
+  if (matrix.includes.empty() || !(own.torch.empty() || own.python.empty() || own.arch.empty())) {
     add_block({}, matrix.excludes);
+  }
   for (const auto& include : matrix.includes) add_block(include, {});
   return blocks;
 }

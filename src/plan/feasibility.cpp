@@ -34,12 +34,15 @@ std::optional<Obstacle> check_installed_torch(const Cell& cell, const InstalledT
                     "use --toolchain managed"};
   };
   const auto& variant = cell.variant;
-  if (variant.torch != installed.version)
+  if (variant.torch != installed.version) {
     return differs(Axis::kTorch, "torch", installed.version.str(), variant.torch.str());
-  if (variant.cuda != installed.cuda)
+  }
+  if (variant.cuda != installed.cuda) {
     return differs(Axis::kCuda, "a torch for CUDA", installed.cuda.str(), variant.cuda.str());
-  if (cell.python != installed.python)
+  }
+  if (cell.python != installed.python) {
     return differs(Axis::kPython, "Python", installed.python.str(), cell.python.str());
+  }
   if (variant.abi != installed.abi) return wrong_abi(variant, installed.abi, "");
   return std::nullopt;
 }
@@ -55,9 +58,10 @@ std::optional<Obstacle> check_published_torch(const Cell& cell, TorchSource sour
                     "install it, and build with --toolchain host"};
   }
   const auto* series = compat.find_torch(variant.torch);
-  if (series == nullptr)
+  if (series == nullptr) {
     return Obstacle{Axis::kTorch, fmt::format("torch {} is not a known release", torch),
                     known_range(compat.torch)};
+  }
   if (std::ranges::count(series->cudas, variant.cuda) == 0) {
     return Obstacle{Axis::kCuda, fmt::format("torch {} has no build for CUDA {}", torch, cuda),
                     "use one of " + listed(series->cudas)};
@@ -83,9 +87,10 @@ std::optional<Obstacle> check_published_torch(const Cell& cell, TorchSource sour
         other == series->cudas.rend() ? "" : fmt::format(", or use cuda = \"{}\"", other->str()));
   }
   const auto* release = compat.find_cuda(variant.cuda);
-  if (release == nullptr)
+  if (release == nullptr) {
     return Obstacle{Axis::kCuda, fmt::format("CUDA {} is not a known release", cuda),
                     known_range(compat.cuda)};
+  }
   if (!release->managed_gcc) {
     return Obstacle{Axis::kCuda, fmt::format("there is no managed toolchain for CUDA {}", cuda),
                     "install that toolkit, and build with --toolchain host"};
@@ -98,8 +103,9 @@ std::optional<Obstacle> check_archs(const Variant& variant, const CudaRelease& r
     if (release.has(arch)) continue;
     auto reason = fmt::format("CUDA {} cannot compile for {}", variant.cuda.str(), arch.str());
     const auto renamed = release.renamed_archs.find(Arch{arch.major, arch.minor}.str());
-    if (renamed == release.renamed_archs.end())
+    if (renamed == release.renamed_archs.end()) {
       return Obstacle{Axis::kArch, reason, "use one of " + listed(release.archs)};
+    }
     return Obstacle{Axis::kArch, fmt::format("{}: it calls that GPU {}", reason, renamed->second),
                     fmt::format("write \"{}\"", renamed->second)};
   }

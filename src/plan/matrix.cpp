@@ -42,8 +42,9 @@ Axes read_axes(const Value& table) {
   for (const auto axis : kAllAxes) {
     const auto* value = table.find(to_string(axis));
     if (value == nullptr) continue;
-    if (value->items().empty())
+    if (value->items().empty()) {
       value->fail(value->key() + " is an empty list", "give it a value, or drop the line");
+    }
     axes.places[axis] = value->place();
   }
   return axes;
@@ -51,13 +52,15 @@ Axes read_axes(const Value& table) {
 
 Selector read_selector(const Value& table, const std::vector<Recipe>& recipes) {
   table.allow_only(with_axis_keys({"recipe"}));
-  if (table.members().empty())
+  if (table.members().empty()) {
     table.fail(fmt::format("this [[{}]] is empty", table.key()), "name an axis, or drop it");
+  }
   Strings names;
   for (const auto& recipe : recipes) names.push_back(replace_all(to_lower(recipe.name), "_", "-"));
   Selector selector{.axes = read_axes(table)};
-  for (const auto& name : table.items_at("recipe"))
+  for (const auto& name : table.items_at("recipe")) {
     selector.recipes.push_back(recipes[name.one_of(names)].name);
+  }
   return selector;
 }
 
@@ -76,8 +79,9 @@ std::vector<Recipe> read_recipes(const Value& references, const fs::path& base) 
       }
     }
   }
-  if (recipes.empty())
+  if (recipes.empty()) {
     references.fail("recipe is an empty list", "name one, such as \"attention\"");
+  }
   return recipes;
 }
 
@@ -116,22 +120,28 @@ Matrix read_matrix(const Value& root, const fs::path& file) {
   Matrix matrix{.file = file,
                 .recipes = read_recipes(root.at("recipe"), file.parent_path()),
                 .axes = read_axes(root)};
-  for (const auto& table : root.items_at("include"))
+  for (const auto& table : root.items_at("include")) {
     matrix.includes.push_back(read_selector(table, matrix.recipes));
-  for (const auto& table : root.items_at("exclude"))
+  }
+  for (const auto& table : root.items_at("exclude")) {
     matrix.excludes.push_back(read_selector(table, matrix.recipes));
-  for (const auto& path : root.texts_at("compat"))
+  }
+  for (const auto& path : root.texts_at("compat")) {
     matrix.compat_files.push_back(file.parent_path() / path);
+  }
   if (const auto* source = root.find("torch-source")) {
     matrix.torch_source = static_cast<TorchSource>(source->one_of({"any", "pypi"}));
   }
-  if (const auto* naming = root.find("naming"))
+  if (const auto* naming = root.find("naming")) {
     matrix.naming = static_cast<Naming>(naming->one_of({"wheelmill", "flash-attn"}));
+  }
   if (const auto* platform = root.find("platform")) matrix.platform = platform->as(parse_platform);
-  if (const auto* number = root.find("build-number"))
+  if (const auto* number = root.find("build-number")) {
     matrix.build_number = std::to_string(number->integer());
-  if (const auto* suffix = root.find("local-suffix"))
+  }
+  if (const auto* suffix = root.find("local-suffix")) {
     matrix.local_suffix = suffix->as(parse_local_suffix);
+  }
   return matrix;
 }
 

@@ -42,8 +42,9 @@ WheelName name_for(const Cell& cell, const Recipe& recipe, const Matrix& matrix,
 }
 
 Python python_to_build_with(const Cell& cell, const Recipe& recipe, const PlanFacts& facts) {
-  if (facts.installed || effective_abi(recipe, cell.python) == PythonAbi::kCpython)
+  if (facts.installed || effective_abi(recipe, cell.python) == PythonAbi::kCpython) {
     return cell.python;
+  }
   // 3.12 is the one Python that every torch since 2.4 has, so their downloads are shared.
   const Python preferred{std::max(12, recipe.min_python.minor)};
   auto offered = facts.compat.find_torch(cell.variant.torch)->pythons;
@@ -59,8 +60,9 @@ Python python_to_build_with(const Cell& cell, const Recipe& recipe, const PlanFa
     return UsageError(
         fmt::format("{}{} and {} would both be named {}", prefix, a, b, wheel.name.file()), fix);
   };
-  if (first.recipe != cell.recipe)
+  if (first.recipe != cell.recipe) {
     throw both(first.recipe, cell.recipe, "keep one of these recipes");
+  }
   if (first.variant.torch != cell.variant.torch) {
     throw both("the wheels for torch " + first.variant.torch.str(),
                "torch " + cell.variant.torch.str(),
@@ -71,8 +73,9 @@ Python python_to_build_with(const Cell& cell, const Recipe& recipe, const PlanFa
 
 // Leads with the combination that came closest: the one that failed on the latest axis.
 [[noreturn]] void throw_nothing_left(const Plan& plan, const std::string& prefix) {
-  if (plan.skipped.empty())
+  if (plan.skipped.empty()) {
     throw UsageError(prefix + "every combination is excluded", "drop an [[exclude]]");
+  }
   const auto& closest = *std::ranges::max_element(
       plan.skipped, {}, [](const auto& skip) { return skip.obstacle.axis; });
   const auto others = plan.skipped.size() - 1;
@@ -119,8 +122,9 @@ Plan make_plan(const Matrix& matrix, const PlanFacts& facts) {
         continue;
       }
       auto& wheel = plan.wheels[entry->second];
-      if (wheel.recipe != recipe || (!recipe->is_pure() && wheel.variant() != cell.variant))
+      if (wheel.recipe != recipe || (!recipe->is_pure() && wheel.variant() != cell.variant)) {
         throw_clash(wheel, cell, prefix);
+      }
       wheel.cells.push_back(cell);
     }
   }

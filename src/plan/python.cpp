@@ -22,8 +22,9 @@ Python parse_python(std::string_view text) {
   if (consume_prefix(rest, "3")) {
     consume_prefix(rest, ".");
     const auto minor = Version::parse(rest);
-    if (minor && minor->major() >= kOldestMinor && minor->major() < 100)
+    if (minor && minor->major() >= kOldestMinor && minor->major() < 100) {
       return {minor->major(), free_threaded};
+    }
   }
   throw UsageError(fmt::format("\"{}\" is not a Python version", text),
                    R"(write one such as "3.10", or "3.13t" for a free-threaded build)");

@@ -34,9 +34,10 @@ constexpr Shape kInnerPath{R"((?!/)(?!(.*/)?\.\.(/|$))[^\r\n]+)",
 std::string shaped(const Value& value, const Shape& shape) {
   constexpr std::size_t kMaxLength = 2000;  // std::regex recurses on every character.
   std::string text(trim(value.text()));
-  if (text.size() > kMaxLength)
+  if (text.size() > kMaxLength) {
     value.fail(value.key() + " is too long",
                fmt::format("keep it under {} characters", kMaxLength));
+  }
   if (!std::regex_match(text, std::regex(shape.pattern))) {
     value.fail(fmt::format("{} cannot be \"{}\"", value.key(), text), shape.advice);
   }

@@ -56,13 +56,15 @@ Manifest read_manifest(const fs::path& folder) {
                       [&](const Json& json) {
                         for (const auto& entry : json.at("wheels")) {
                           const auto file = entry.at("file").get<std::string>();
-                          if (!WheelName::parse(file))
+                          if (!WheelName::parse(file)) {
                             throw UsageError(fmt::format("\"{}\" is not a wheel's name", file));
+                          }
                           manifest.wheels[file] = entry_from_json(entry);
                         }
-                        for (const auto& cell : json.at("failed"))
+                        for (const auto& cell : json.at("failed")) {
                           manifest.failed[cell.at("id").get<std::string>()] =
                               cell.at("code").get<std::string>();
+                        }
                         json.at("pending").get_to(manifest.pending);
                       });
   return manifest;
@@ -73,18 +75,21 @@ void write_manifest(const Manifest& manifest, const fs::path& folder) {
             {"wheels", Json::array()},
             {"failed", Json::array()},
             {"pending", manifest.pending}};
-  for (const auto& [file, entry] : manifest.wheels)
+  for (const auto& [file, entry] : manifest.wheels) {
     json["wheels"].push_back(entry_to_json(file, entry));
-  for (const auto& [id, code] : manifest.failed)
+  }
+  for (const auto& [id, code] : manifest.failed) {
     json["failed"].push_back({{"id", id}, {"code", code}});
+  }
   replace_file(folder / kManifestName, to_pretty_text(json));
   replace_file(folder / kChecksumsName, checksums_of(manifest));
 }
 
 std::string checksums_of(const Manifest& manifest) {
   std::string text;
-  for (const auto& [file, entry] : manifest.wheels)
+  for (const auto& [file, entry] : manifest.wheels) {
     text += fmt::format("{}  {}\n", entry.sha256, file);
+  }
   return text;
 }
 

@@ -25,8 +25,9 @@ void require_one_recipe_per_distribution(const Manifest& manifest, const Plan& p
                                          const fs::path& folder) {
   std::map<std::string, std::string> recipes;
   for (const auto& [file, entry] : manifest.wheels) {
-    if (!entry.cells.empty())
+    if (!entry.cells.empty()) {
       recipes.emplace(WheelName::parse(file)->distribution, entry.cells.begin()->recipe);
+    }
   }
   for (const auto& wheel : plan.wheels) {
     const auto& other = recipes.emplace(wheel.name.distribution, wheel.recipe->name).first->second;
@@ -42,8 +43,9 @@ void require_one_recipe_per_distribution(const Manifest& manifest, const Plan& p
 
 OutputFolder::OutputFolder(fs::path path, const Plan& plan)
     : path_(std::move(path)), at_start_(read_manifest(path_)) {
-  if (is_file(path_))
+  if (is_file(path_)) {
     throw UsageError(fmt::format("--out {} is a file", path_.string()), "name a folder");
+  }
   require_one_recipe_per_distribution(at_start_, plan, path_);
 }
 
@@ -59,8 +61,9 @@ void OutputFolder::begin(const std::vector<const PlannedWheel*>& kept,
     for (const auto* wheel : kept) {
       settle(manifest, *wheel);
       const auto entry = manifest.wheels.find(wheel->name.file());
-      if (entry != manifest.wheels.end())
+      if (entry != manifest.wheels.end()) {
         entry->second.cells.insert(wheel->cells.begin(), wheel->cells.end());
+      }
     }
     for (const auto* wheel : pending) {
       settle(manifest, *wheel);
@@ -83,8 +86,9 @@ void OutputFolder::add(const PlannedWheel& wheel, const fs::path& file,
 
   update([&](Manifest& manifest) {
     const auto earlier = manifest.wheels.find(name);
-    if (earlier != manifest.wheels.end() && earlier->second.inputs_digest == inputs_digest)
+    if (earlier != manifest.wheels.end() && earlier->second.inputs_digest == inputs_digest) {
       entry.cells.merge(earlier->second.cells);
+    }
     withdraw(manifest, wheel.name);
     copy.commit();
     manifest.wheels[name] = entry;

@@ -57,8 +57,9 @@ std::string to_string(StepKind kind) {
 Paths finished_wheels(const RunReport& report, const fs::path& out) {
   Paths files;
   for (const auto& wheel : report.wheels) {
-    if (wheel.state == WheelState::kBuilt || wheel.state == WheelState::kCached)
+    if (wheel.state == WheelState::kBuilt || wheel.state == WheelState::kCached) {
       files.push_back(out / wheel.file);
+    }
   }
   return files;
 }

@@ -77,9 +77,10 @@ std::vector<int> assign_lanes(const std::vector<StepRecord>& steps) {
 std::string tooltip(const StepRecord& step) {
   auto text = fmt::format("{} {}\n{}\n{}, {}", step.tool, step.subject, step.wheel,
                           format_duration(length_of(step)), format_bytes(step.peak));
-  if (step.retries > 0)
+  if (step.retries > 0) {
     text += fmt::format(", after {} that ran out of memory",
                         count_of(static_cast<std::size_t>(step.retries), "attempt"));
+  }
   if (!step.why_uncacheable.empty()) text += "\nnot cached: " + step.why_uncacheable;
   return escape_html(text);
 }

@@ -42,11 +42,13 @@ Findings verify_folder(const fs::path& folder) {
     report("wheel-unlisted", Severity::kWarning, file, "is not in the manifest",
            "move it away, unless you put it there");
   }
-  for (const auto& [id, code] : manifest.failed)
+  for (const auto& [id, code] : manifest.failed) {
     report("cell-missing", Severity::kWarning, id,
            fmt::format("has no wheel: it failed ({})", code), rebuild);
-  for (const auto& id : manifest.pending)
+  }
+  for (const auto& id : manifest.pending) {
     report("cell-missing", Severity::kWarning, id, "was not finished", rebuild);
+  }
   return findings;
 }
 

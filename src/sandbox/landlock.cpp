@@ -57,8 +57,9 @@ void allow(const Descriptor& ruleset, const Paths& paths, std::uint64_t rights) 
     if (::access(path.c_str(), F_OK) != 0) continue;
     const auto target = Descriptor::open(path, O_PATH);
     const PathRule rule{is_folder(path) ? rights : rights & kValidForFiles, target.get()};
-    if (::syscall(kSysAddRule, ruleset.get(), kRulePathBeneath, &rule, 0) != 0)
+    if (::syscall(kSysAddRule, ruleset.get(), kRulePathBeneath, &rule, 0) != 0) {
       throw_errno("grant access to", path.string());
+    }
   }
 }
 
@@ -100,8 +101,9 @@ void restrict_network() {
       BPF_STMT(BPF_RET | BPF_K, kDeny),
   });
   const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
-  if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+  if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
     throw_errno("apply", "a seccomp filter");
+  }
 }
 
 void drop_capabilities() {

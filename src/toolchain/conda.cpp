@@ -41,8 +41,9 @@ std::string channel_url(const Store& store) {
 
 std::string solver_messages(const Json& reply) {
   Strings messages;
-  for (const auto& entry : reply.value("log_history", Json::array()))
+  for (const auto& entry : reply.value("log_history", Json::array())) {
     messages.push_back(entry.value("message", ""));
+  }
   return join(messages, "\n");
 }
 
@@ -91,8 +92,9 @@ fs::path install_environment(const std::string& name, const PinnedEnvironment& p
   return store.ensure(name, digest_of(pinned), [&](const fs::path& prefix) {
     const auto channel = channel_url(store);
     std::string list = "@EXPLICIT\n";
-    for (const auto& [package, pin] : pinned.packages)
+    for (const auto& [package, pin] : pinned.packages) {
       list += fmt::format("{}{}#sha256:{}\n", channel, pin.file, pin.sha256);
+    }
     const TempDir scratch(store.folder("tmp"));
     write_file(scratch.path() / "packages.txt", list);
 
@@ -112,8 +114,9 @@ std::string digest_of(const PinnedEnvironment& pinned) {
 
 Ingredients ingredients_of(const PinnedEnvironment& pinned) {
   Ingredients ingredients;
-  for (const auto& [name, pin] : pinned.packages)
+  for (const auto& [name, pin] : pinned.packages) {
     ingredients.push_back({"conda", name, version_in(pin.file), pin.sha256});
+  }
   return ingredients;
 }
 

@@ -105,8 +105,9 @@ std::vector<Toolkit> find_toolkits(const fs::path& python_prefix, const Environm
   for (const auto* name : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = lookup(environment, name)) roots.emplace_back(*root);
   }
-  for (const auto& nvcc : find_programs("nvcc", environment))
+  for (const auto& nvcc : find_programs("nvcc", environment)) {
     roots.push_back(fs::canonical(nvcc).parent_path().parent_path());
+  }
   for (const auto* parent : {"/usr/local", "/opt"}) {
     std::ranges::copy_if(
         list_folder(parent), std::back_inserter(roots),
@@ -116,8 +117,9 @@ std::vector<Toolkit> find_toolkits(const fs::path& python_prefix, const Environm
   std::vector<Toolkit> toolkits;
   for (const auto& root : roots) {
     const auto toolkit = read_toolkit(root);
-    if (toolkit && std::ranges::count(toolkits, toolkit->root, &Toolkit::root) == 0)
+    if (toolkit && std::ranges::count(toolkits, toolkit->root, &Toolkit::root) == 0) {
       toolkits.push_back(*toolkit);
+    }
   }
   return toolkits;
 }
@@ -126,8 +128,9 @@ std::vector<Gcc> find_gccs(const Environment& environment) {
   constexpr int kNewestTried = 20;
   constexpr int kOldestTried = 9;
   Strings names{"g++"};
-  for (int major = kNewestTried; major >= kOldestTried; --major)
+  for (int major = kNewestTried; major >= kOldestTried; --major) {
     names.push_back(fmt::format("g++-{}", major));
+  }
   if (const auto chosen = lookup(environment, "CXX")) names = {*chosen};
 
   std::vector<Gcc> gccs;
@@ -159,10 +162,12 @@ std::optional<Error> check_gcc(const Gcc& gcc, const Toolkit& toolkit, const Tor
   };
   const int major = gcc.version.major();
   const auto torch_name = "torch " + torch.version.str();
-  if (release != nullptr && major > release->newest_gcc)
+  if (release != nullptr && major > release->newest_gcc) {
     return refusal("the nvcc of " + cuda, "older", release->newest_gcc);
-  if (torch.newest_gcc && major > *torch.newest_gcc)
+  }
+  if (torch.newest_gcc && major > *torch.newest_gcc) {
     return refusal(torch_name + ", by its own table for " + cuda + ",", "older", *torch.newest_gcc);
+  }
   if (major < torch.oldest_gcc) return refusal(torch_name, "newer", torch.oldest_gcc);
   return std::nullopt;
 }
@@ -172,8 +177,9 @@ std::optional<Compiler> find_host_compiler(const Torch& torch, const fs::path& p
                                            const Compat& compat) {
   auto toolkits = cuda_home ? std::vector{named_toolkit(*cuda_home, torch)}
                             : find_toolkits(python_prefix, inherited_environment());
-  if (!cuda_home)
+  if (!cuda_home) {
     std::erase_if(toolkits, [&](const Toolkit& toolkit) { return toolkit.version != torch.cuda; });
+  }
   if (toolkits.empty()) return std::nullopt;
   const auto& toolkit = toolkits.front();
 
@@ -185,9 +191,10 @@ std::optional<Compiler> find_host_compiler(const Torch& torch, const fs::path& p
     return make_compiler(toolkit, gcc);
   }
   if (!gccs.empty()) throw Error(*check_gcc(gccs.front(), toolkit, torch, compat));
-  if (cuda_home)
+  if (cuda_home) {
     throw Error("no g++ was found to go with --cuda-home",
                 "install g++, set CXX, or drop --cuda-home", "host-compiler");
+  }
   return std::nullopt;
 }
 

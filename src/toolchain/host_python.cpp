@@ -25,8 +25,9 @@ print(json.dumps({
 
 fs::path find_interpreter(const std::optional<std::string>& choice) {
   Strings candidates{"python", "python3"};
-  if (choice)
+  if (choice) {
     candidates = {is_folder(*choice) ? (fs::path(*choice) / "bin/python").string() : *choice};
+  }
   for (const auto& candidate : candidates) {
     if (auto program = find_program(candidate)) return *program;
   }
@@ -57,9 +58,10 @@ HostPython find_host_python(const std::optional<std::string>& choice) {
   const auto lines =
       split(run_checked({.argv = {interpreter, "-c", kDescribeYourself}, .cwd = "/"}), "\n");
   const auto answer = Json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
-  if (!answer.is_object())
+  if (!answer.is_object()) {
     throw UsageError(fmt::format("{} does not answer as Python would", interpreter.string()),
                      "name an interpreter or a prefix with --env");
+  }
 
   const auto path = [&](const char* key) { return fs::path(answer.at(key).get<std::string>()); };
   HostPython python{

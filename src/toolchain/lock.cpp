@@ -30,8 +30,9 @@ PinnedFiles read_files(const Json& json) {
   PinnedFiles files;
   for (const auto& [name, pin] : json.items()) {
     const auto& file = files[name] = {plain(pin.at("file")), pin.at("sha256").get<std::string>()};
-    if (!is_sha256(file.sha256))
+    if (!is_sha256(file.sha256)) {
       throw UsageError(fmt::format("the sha256 of {} is \"{}\"", file.file, file.sha256));
+    }
   }
   return files;
 }
@@ -69,8 +70,9 @@ void write_lock(const Lock& lock, const fs::path& file) {
             {"torch-versions", Json::object()},
             {"torch-builds", Json::object()},
             {"environments", Json::object()}};
-  for (const auto& [series, version] : lock.torch_versions)
+  for (const auto& [series, version] : lock.torch_versions) {
     json["torch-versions"][series.str()] = version.str();
+  }
   for (const auto& [name, torch] : lock.torch_builds) {
     json["torch-builds"][name] = {{"version", torch.version},
                                   {"wheels", files_to_json(torch.wheels)}};

@@ -45,8 +45,9 @@ void Locker::pin_newest_patch(const Version& series, const PlannedWheel& wheel,
 void Locker::pin_torch_build(const PlannedWheel& wheel, const Compat& compat) {
   const auto request = torch_request(wheel.variant(), compat);
   const auto known = lock_.torch_builds.find(request.name());
-  if (known != lock_.torch_builds.end() && known->second.wheels.contains(wheel.python.abi_tag()))
+  if (known != lock_.torch_builds.end() && known->second.wheels.contains(wheel.python.abi_tag())) {
     return;
+  }
   auto pinned = ask_index(request, wheel.python);
   auto& build = lock_.torch_builds[request.name()];
   build.version = pinned.version;

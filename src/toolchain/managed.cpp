@@ -78,8 +78,9 @@ Toolchain ManagedToolchains::toolchain(const PlannedWheel& wheel) const {
 
   Toolchain toolchain{
       .compiler = compiler(wheel), .torch = torch, .ingredients = ingredients(wheel)};
-  if (wheel.recipe->python_abi() != PythonAbi::kNone)
+  if (wheel.recipe->python_abi() != PythonAbi::kNone) {
     toolchain.python_include = python_prefix() / "include" / ("python" + wheel.python.str());
+  }
   return toolchain;
 }
 

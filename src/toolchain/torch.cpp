@@ -38,9 +38,10 @@ Torch read_torch(const fs::path& dir) {
   const auto read = [&](const char* file) { return try_read_file(dir / file).value_or(""); };
   const auto version_py = read("version.py");
   const auto version = assigned_string(version_py, "__version__");
-  if (!version)
+  if (!version) {
     throw Error(fmt::format("{} does not give torch's version", (dir / "version.py").string()),
                 "install torch again");
+  }
 
   Torch torch{.dir = fs::canonical(dir), .version = parse_torch_version(*version)};
   const auto cpp_extension = read("utils/cpp_extension.py");
@@ -48,9 +49,13 @@ Torch read_torch(const fs::path& dir) {
     torch.cuda = parse_cuda_version(*cuda);
     torch.newest_gcc = newest_gcc_for(*torch.cuda, cpp_extension);
   }
-  if (contains(read("share/cmake/Torch/TorchConfig.cmake"), "_GLIBCXX_USE_CXX11_ABI=0"))
+  if (contains(read("share/cmake/Torch/TorchConfig.cmake"), "_GLIBCXX_USE_CXX11_ABI=0")) {
     torch.abi = Abi::kPreCxx11;
-  if (contains(cpp_extension, "-std=c++20")) torch.cxx_standard = 20;
+  }
+  // Older ones mention C++20 too, in an example.
+  if (contains(cpp_extension, "-std=c++20") && !contains(cpp_extension, "-std=c++17")) {
+    torch.cxx_standard = 20;
+  }
 
   constexpr int kFirstGccWithCxx20 = 10;
   const int in_header =

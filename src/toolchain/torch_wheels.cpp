@@ -47,8 +47,8 @@ PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter,
   spdlog::info("locking torch {}", request.name());
   const auto requirement =
       fmt::format("torch=={}{}", request.version.str(), request.version.has_patch() ? "" : ".*");
-  const auto result =
-      run_uv({"compile", "--format", "pylock.toml"}, requirement, request, interpreter, store);
+  const auto result = run_uv({"compile", "--refresh", "--format", "pylock.toml"}, requirement,
+                             request, interpreter, store);
   if (!result.ok()) {
     throw Error(
         fmt::format("torch {} for CUDA {} cannot be locked:\n{}", request.version.str(),

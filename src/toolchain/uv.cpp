@@ -10,8 +10,9 @@ std::optional<std::string> index_in_pip_conf(const fs::path& file) {
   for (const auto& line : split(try_read_file(file).value_or(""), "\n")) {
     const auto separator = line.find_first_of("=:");
     if (separator == std::string::npos) continue;
-    if (replace_all(trim(line.substr(0, separator)), "_", "-") == "index-url")
+    if (replace_all(trim(line.substr(0, separator)), "_", "-") == "index-url") {
       index = trim(line.substr(separator + 1));
+    }
   }
   return index;
 }
@@ -43,8 +44,9 @@ Command uv_pip(const Strings& arguments) {
   append(command.argv, arguments);
   command.environment["UV_PYTHON_DOWNLOADS"] = "never";
   command.environment.erase("UV_TORCH_BACKEND");
-  if (const auto mirror = mirror_from_pip_settings(command.environment))
+  if (const auto mirror = mirror_from_pip_settings(command.environment)) {
     command.environment["UV_DEFAULT_INDEX"] = *mirror;
+  }
   return command;
 }
 

@@ -19,8 +19,9 @@ const Environment& inherited_environment() {
     for (char** entry = environ; *entry != nullptr; ++entry) {
       const std::string_view text = *entry;
       const auto equals = text.find('=');
-      if (equals != std::string_view::npos)
+      if (equals != std::string_view::npos) {
         found.emplace(text.substr(0, equals), text.substr(equals + 1));
+      }
     }
     return found;
   }();

@@ -48,8 +48,9 @@ pid_t spawn(const Command& command, std::optional<int> nice, const Pipe& out, co
 
   Strings arguments = command.argv;
   Strings variables;
-  for (const auto& [name, value] : command.environment)
+  for (const auto& [name, value] : command.environment) {
     variables.push_back(fmt::format("{}={}", name, value));
+  }
   const auto argv = exec_array(arguments);
   const auto envp = exec_array(variables);
   const auto no_input = Descriptor::open_to_read("/dev/null");

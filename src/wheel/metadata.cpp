@@ -45,8 +45,9 @@ std::string wheel_file(const PlannedWheel& wheel) {
 // Transformers and others find a module's distribution through this file.
 std::string top_level(const Members& payload) {
   std::set<std::string> names;
-  for (const auto& member : payload)
+  for (const auto& member : payload) {
     names.insert(member.name.substr(0, member.name.find_first_of("/.")));
+  }
   return join({names.begin(), names.end()}, "\n") + "\n";
 }
 
@@ -72,8 +73,9 @@ std::string sbom(const PlannedWheel& wheel, const Provenance& provenance) {
                      {"properties", properties}};
   const Json tool{{"type", "application"}, {"name", "wheelmill"}, {"version", program_version()}};
   auto components = Json::array();
-  for (const auto& ingredient : provenance.ingredients)
+  for (const auto& ingredient : provenance.ingredients) {
     components.push_back(sbom_component(ingredient));
+  }
   return to_pretty_text(
       {{"bomFormat", "CycloneDX"},
        {"specVersion", "1.6"},

@@ -65,8 +65,9 @@ void write_zip(const fs::path& file, const Members& members, std::time_t timesta
   zip_register_cancel_callback_with_state(
       archive.get(), [](zip_t*, void*) { return stop_requested() ? 1 : 0; }, nullptr, nullptr);
   for (const auto& member : members) {
-    if (!add_member(archive.get(), member, to_dos_time(timestamp)))
+    if (!add_member(archive.get(), member, to_dos_time(timestamp))) {
       throw_zip_error(archive.get(), fmt::format("{} into {}", member.name, file.string()));
+    }
   }
   if (zip_close(archive.get()) != 0) throw_zip_error(archive.get(), file.string());
   [[maybe_unused]] const auto* freed_by_close = archive.release();

@@ -47,6 +47,13 @@ def serve(folder):
             server.shutdown()
 
 
+def write_script(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)  # It may be a hard link into the store.
+    file.write_text(f"#!/bin/sh\n{text}\n")
+    file.chmod(0o755)
+
+
 def snapshot(folder):
     return {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
@@ -60,7 +67,9 @@ def python_with_torch(python, torch):
         if not (base / "bin/python").exists():
             micromamba = shutil.which("micromamba", path=f"{TOOLS}:{os.environ['PATH']}")
             create = [micromamba, "create", "--yes", "--override-channels", "-c", "conda-forge"]
-            run(*create, "--prefix", base, "python", abi, env={"MAMBA_ROOT_PREFIX": SETUP / "conda"})
+            run(
+                *create, "--prefix", base, "python", abi, env={"MAMBA_ROOT_PREFIX": SETUP / "conda"}
+            )
         run(TOOLS / "uv", "venv", "--clear", "--python", base / "bin/python", prefix)
         run(TOOLS / "uv", "pip", "install", "--python", prefix, f"torch=={torch}", "pip")
         (prefix / "stamp").touch()

@@ -100,7 +100,9 @@ def test_flags_replace_a_matrixs_axes():
         "wheel": "wheelmill_attention-0.1.0+cu128torch2.9cxx11abitrue.sm89"
         "-py3-none-manylinux_2_28_x86_64.whl",
     }
-    assert {skip["reason"] for skip in plan["skipped"]} == {"torch 2.6.0 has no build for CUDA 12.8"}
+    assert {skip["reason"] for skip in plan["skipped"]} == {
+        "torch 2.6.0 has no build for CUDA 12.8"
+    }
 
 
 @pytest.mark.parametrize("name", ["quick", "release"])

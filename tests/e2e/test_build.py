@@ -14,7 +14,7 @@ import zipfile
 from email import message_from_bytes
 
 import pytest
-from harness import Project, python_with_torch, run, run_installed, wheelmill
+from harness import Project, python_with_torch, run, run_installed, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
 
@@ -96,14 +96,17 @@ def test_two_cold_builds_give_the_same_bytes_whatever_surrounds_them(tmp_path):
 
 
 def test_two_extensions_and_odd_names(saxpy):
-    shutil.copy(saxpy.source / "csrc/saxpy.cu", saxpy.source / "csrc/it's: $odd.cu")
-    saxpy.edit("csrc/it's: $odd.cu", "void saxpy(", 'static_assert(sizeof(TEXT) == 8);\nvoid odd(')
-    saxpy.edit("recipe.toml", "nvcc-flags", "defines = ['TEXT=\"a; b&&c\"']\nnvcc-flags")
+    shutil.copy(saxpy.source / "csrc/saxpy.cu", saxpy.source / "csrc/it's: odd.cu")
+    saxpy.edit("csrc/it's: odd.cu", "void saxpy(", "static_assert(sizeof(TEXT) == 9);\nvoid odd(")
+    saxpy.edit("recipe.toml", "nvcc-flags", "defines = ['TEXT=\"a; b&&c,\"']\nnvcc-flags")
     with (saxpy.source / "recipe.toml").open("a") as recipe:
         recipe.write('[[extension]]\nmodule = "saxpy.two"\npython-abi = "none"\n')
         recipe.write('sources = "csrc/saxpy.cu"\n')
     saxpy.build()
     assert {"saxpy/_C.so", "saxpy/two.so"} <= set(zipfile.ZipFile(saxpy.wheel).namelist())
+
+    (saxpy.source / "csrc/$(id).cu").touch()
+    assert "nvcc cannot take" in saxpy.build(status=1).stderr
 
 
 def test_a_group_is_built_only_for_its_archs(saxpy):
@@ -169,7 +172,9 @@ def test_a_terminal_gets_a_live_display_and_a_log_plain_lines(cold_saxpy):
     screen, terminal = pty.openpty()
     environment = {**os.environ, "TERM": "xterm"}
     command = cold_saxpy.build_command("--memory", "4G")
-    with subprocess.Popen(command, cwd=cold_saxpy.folder, stderr=terminal, env=environment) as build:
+    with subprocess.Popen(
+        command, cwd=cold_saxpy.folder, stderr=terminal, env=environment
+    ) as build:
         os.close(terminal)
         shown = b""
         with pytest.raises(OSError, match="Input/output"):  # How a terminal says that it is closed.
@@ -215,3 +220,15 @@ def test_verify_notices_a_changed_wheel_and_accepts_a_rebuild(saxpy):
     saxpy.wheel.write_bytes(saxpy.wheel.read_bytes() + b"\0")
     findings = json.loads(wheelmill("verify", saxpy.out, "--json", status=1).stdout)["findings"]
     assert [finding["code"] for finding in findings] == ["hash-mismatch"]
+
+
+def test_landlock_steps_in_where_bubblewrap_is_denied(saxpy, tmp_path):
+    saxpy.fetch()
+    denial = "bwrap: Creating new namespace failed: No space left on device"
+    write_script(tmp_path / "tools/bwrap", f"echo '{denial}' >&2; exit 1")
+    env = {"WHEELMILL_TOOLS_DIR": tmp_path / "tools", "TMPDIR": tmp_path / "missing"}
+    message = saxpy.build("--sandbox", "bubblewrap", env=env, status=1).stderr
+    assert "[sandbox-unavailable]" in message
+    assert denial in message
+    saxpy.build(env=env)
+    assert saxpy.report["sandbox"] == "landlock"

@@ -8,18 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import Project, run, wheelmill
+from harness import Project, run, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
 
 REAL_TORCH = Path(importlib.util.find_spec("torch").origin).parent
-
-
-def write_script(file, text):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.unlink(missing_ok=True)  # It may be a hard link into the store.
-    file.write_text(f"#!/bin/sh\n{text}\n")
-    file.chmod(0o755)
 
 
 def link_or_copy(source, destination):

@@ -66,8 +66,9 @@ TEST_CASE("a depfile escapes what make would misread") {
 TEST_CASE("nvcc's listing splits into words as the shell would split it") {
   CHECK(split_shell_words(R"("$P/cicc" "/a b"/g++  -D "X=\"y\"" 'z$' "")", {{"P", "/p"}}) ==
         Strings{"/p/cicc", "/a b/g++", "-D", "X=\"y\"", "z$", ""});
-  for (const auto* line : {"a | b", "a > b", "\"$UNSET\"", "\"`id`\"", "\"open"})
+  for (const auto* line : {"a | b", "a > b", "\"$UNSET\"", "\"`id`\"", "\"open"}) {
     CHECK_THROWS_AS(split_shell_words(line, {}), NotUnderstood);
+  }
 }
 
 TEST_CASE("a listing with a step that is not known is not replayed") {

@@ -217,8 +217,9 @@ TEST_CASE("a matrix gives the same plan however it was saved and spelled") {
       "python = ['cp312', ' Py3.12 ']\r\nabi = 'TRUE'\r\narch = 80\r\ntorch_source = 'PyPI'\r\n";
   std::string utf16 = "\xFF\xFE";
   for (const char c : loose) utf16 += {c, '\0'};
-  for (const auto& text : {loose, "\xEF\xBB\xBF" + loose, utf16})
+  for (const auto& text : {loose, "\xEF\xBB\xBF" + loose, utf16}) {
     CHECK(files(example.plan_file("loose.toml", text)) == expected);
+  }
   CHECK(files(example.plan_file(
             "m.json",
             R"({"recipe": "./demo.toml", "torch": "2.9", "python": ["3.12"], "arch": "8.0"})")) ==

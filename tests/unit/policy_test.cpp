@@ -31,8 +31,9 @@ class Simulation {
 
   Outcome run() {
     do {
-      while (arrived_ < steps_.size() && std::ssize(waiting_) < 2 * budget_.cpus)
+      while (arrived_ < steps_.size() && std::ssize(waiting_) < 2 * budget_.cpus) {
         enqueue(arrived_++);
+      }
       admit();
       if (running_.empty()) break;
       tick();
@@ -52,8 +53,9 @@ class Simulation {
     while (const auto id = next_to_admit(budget_, running_, waiting_)) {
       running_.push_back({.id = *id, .expected_peak = steps_[*id].expected_peak});
       std::erase_if(waiting_, [&](const Waiting& step) { return step.id == *id; });
-      for (auto& step : waiting_)
+      for (auto& step : waiting_) {
         outcome_.most_overtaken = std::max(outcome_.most_overtaken, ++step.overtaken);
+      }
     }
   }
 
