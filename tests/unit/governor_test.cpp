@@ -71,13 +71,11 @@ TEST_CASE("a step that something else kills gets one more try") {
   const FakeMachine fake(64 * kGiB);
   Governor governor(fake.machine, room_for(kGiB), fake.path() / "history.json");
   int tries = 0;
-  CHECK(governor
-            .run({},
-                 [&](const auto&) {
-                   ++tries;
-                   return Attempt{.ok = tries == 2, .killed = tries == 1};
-                 })
-            .retries == 1);
+  const auto killed_at_first = [&](const auto&) {
+    ++tries;
+    return Attempt{.ok = tries == 2, .killed = tries == 1};
+  };
+  CHECK(governor.run({}, killed_at_first).retries == 1);
   CHECK(governor.run({}, [](const auto&) { return Attempt{}; }).retries == 0);
   CHECK_THROWS_AS(governor.run({}, [](const auto&) { return Attempt{.killed = true}; }), Error);
 }
