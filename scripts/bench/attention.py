@@ -123,10 +123,10 @@ def race_decode(batch: int, length: int) -> dict[str, float]:
 
 def host_microseconds(needs_grad: bool) -> dict[str, float]:
     """Times calls so small that the host never waits. SDPA chooses its own backend."""
-    inputs = [normal(1, 128, 4, 128).requires_grad_(needs_grad) for _ in "qkv"]
-    heads_first = [x.transpose(1, 2) for x in inputs]
+    q, k, v = (normal(1, 128, 4, 128).requires_grad_(needs_grad) for _ in "qkv")
+    heads_first = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
     jobs: dict[str, Job] = {
-        "ours": partial(wa.flash_attn_func, *inputs),
+        "ours": partial(wa.flash_attn_func, q, k, v),
         "SDPA": partial(torch.nn.functional.scaled_dot_product_attention, *heads_first),
     }
     calls = 200

@@ -85,3 +85,24 @@ def poison_free_memory(*like):
     """Leaves NaN where the next results will be allocated, so that an unwritten one shows."""
     blocks = [x.new_full(x.shape, torch.nan) for x in like for _ in range(2)]
     del blocks
+
+
+def normal(*shape):
+    return torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+
+
+def with_gradients(function, *inputs):
+    """The output, and the gradients of half its square."""
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    out = function(*leaves)
+    return out.detach(), *torch.autograd.grad(out, leaves, out.detach())
+
+
+def assert_sequence_accurate(ours, inputs, scoring):
+    def reference(q, k, v):
+        return attend(q, k, v, scoring)[0]
+
+    exact = with_gradients(reference, *(x.float() for x in inputs))
+    plain = with_gradients(reference, *inputs)
+    for i, name in enumerate(("out", "dq", "dk", "dv")):
+        assert_accurate(name, ours[i], exact[i], plain[i], 3 if i else 2)

@@ -4,7 +4,15 @@ import attention_sampling as sampling
 import pytest
 import torch
 import wheelmill_attention as wa
-from attention_reference import PATHS, Scoring, assert_accurate, attend, needs_gpu
+from attention_reference import (
+    PATHS,
+    Scoring,
+    assert_sequence_accurate,
+    attend,
+    needs_gpu,
+    normal,
+    with_gradients,
+)
 from torch.utils.checkpoint import checkpoint
 
 pytestmark = needs_gpu
@@ -19,27 +27,6 @@ def seeded():
 def on_each_path(request):
     with wa.kernel_path(request.param):
         yield
-
-
-def normal(*shape):
-    return torch.randn(shape, dtype=torch.bfloat16, device="cuda")
-
-
-def with_gradients(function, *inputs):
-    """The output, and the gradients of half its square."""
-    leaves = [x.detach().requires_grad_() for x in inputs]
-    out = function(*leaves)
-    return out.detach(), *torch.autograd.grad(out, leaves, out.detach())
-
-
-def assert_sequence_accurate(ours, inputs, scoring):
-    def reference(q, k, v):
-        return attend(q, k, v, scoring)[0]
-
-    exact = with_gradients(reference, *(x.float() for x in inputs))
-    plain = with_gradients(reference, *inputs)
-    for i, name in enumerate(("out", "dq", "dk", "dv")):
-        assert_accurate(name, ours[i], exact[i], plain[i], 3 if i else 2)
 
 
 def assert_identical(first, second):

@@ -8,7 +8,7 @@ _SEPARATE_PROJECT = "flash_attn.cute"
 
 
 class _Explainer(MetaPathFinder):
-    def find_spec(self, fullname: str, *_: object) -> None:  # type: ignore[override]
+    def find_spec(self, fullname: str, *_: object) -> None:
         if fullname.startswith("flash_attn.") and not fullname.startswith(_SEPARATE_PROJECT):
             # Python would swallow a ModuleNotFoundError in `from flash_attn import name`.
             raise ImportError(

@@ -42,7 +42,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, dout: Tensor, _dlse: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, sinks, out, lse = ctx.saved_tensors
-        grads = [None if x is None else x.new_empty(x.shape) for x in inputs]
+        grads: list[Any] = [None if x is None else x.new_empty(x.shape) for x in inputs]
         deterministic = ctx.deterministic or torch.are_deterministic_algorithms_enabled()
         delta = ops.backward(
             *_unpack(*inputs), *ctx.options, out, lse, dout, *_unpack(*grads), deterministic
