@@ -12,7 +12,7 @@ namespace wheelmill::hopper {
 struct BackwardJob {
   Span keys;  // of length 0 when no job is left
   Span queries;
- int kv_head;
+  int kv_head;
   int first_key;
   Range tiles;
   int64_t padded_row;  // of the first query of the group's first head
@@ -76,7 +76,8 @@ WHEELMILL_DEVICE void produce_backward(const Problem& p, const BackwardScratch& 
 #pragma unroll 1
       for (int tile = job.tiles.begin; tile < job.tiles.end; ++tile) {
         const int query = tile * C::kQueries;
-        fetch_queries(shared.in, q_item++, maps, scratch, job.queries, job.kv_head * p.group + member, query,
+        fetch_queries(shared.in, q_item++, maps, scratch, job.queries,
+                      job.kv_head * p.group + member, query,
                       job.padded_row + member * scratch.rows_per_head + query);
         // K and V come second, since their buffer is the last that the previous job frees.
         if (member == 0 && tile == job.tiles.begin) fetch_keys(shared.in, kv_item++, maps, job);
@@ -139,13 +140,13 @@ __global__ void __launch_bounds__(kBackwardConsumers + kGroupThreads, 1)
   }
   __syncthreads();
   take_roles<kBackwardGroups, 24>([&] { produce_backward<C>(p, scratch, maps, schedule); },
-                              [&](int warp) {
-                                if (warp < 4) {
-                                  consume_backward<kType, C, 0>(p, g, scratch, warp);
-                                } else {
-                                  consume_backward<kType, C, 1>(p, g, scratch, warp - 4);
-                                }
-                              });
+                                  [&](int warp) {
+                                    if (warp < 4) {
+                                      consume_backward<kType, C, 0>(p, g, scratch, warp);
+                                    } else {
+                                      consume_backward<kType, C, 1>(p, g, scratch, warp - 4);
+                                    }
+                                  });
 }
 
 template <Dtype kType>

@@ -215,8 +215,9 @@ __global__ void __launch_bounds__(C::kThreads, 1)
     publish_shared_writes();
   }
   __syncthreads();
-  take_roles<C::kGroups, C::kGroups == 2 ? 40 : 32>([&] { produce_forward<C>(p, maps, schedule, counter); },
-                         [&](int warp) { consume_forward<kType, C>(p, maps.out, warp); });
+  take_roles<C::kGroups, C::kGroups == 2 ? 40 : 32>(
+      [&] { produce_forward<C>(p, maps, schedule, counter); },
+      [&](int warp) { consume_forward<kType, C>(p, maps.out, warp); });
 }
 
 template <Dtype kType, class C>

@@ -155,7 +155,8 @@ WHEELMILL_DEVICE void publish_shared_writes() {
 template <int kGroups, int kProducerRegisters, class Produce, class Consume>
 WHEELMILL_DEVICE void take_roles(Produce produce, Consume consume) {
   constexpr int kLaunched = 512 / (kGroups + 1) / 8 * 8;
-  constexpr int kConsumerRegisters = (kLaunched * (kGroups + 1) - kProducerRegisters) / kGroups / 8 * 8;
+  constexpr int kConsumerRegisters =
+      (kLaunched * (kGroups + 1) - kProducerRegisters) / kGroups / 8 * 8;
   const int warp = warp_index();
   if (warp < 4) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
