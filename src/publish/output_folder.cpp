@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "util/error.h"
 #include "util/file_lock.h"
 #include "util/hash.h"
@@ -11,6 +13,10 @@ namespace {
 
 bool is_intact(const fs::path& file, const ManifestEntry& entry) {
   return is_file(file) && sha256_of_file(file) == entry.sha256;
+}
+
+bool is_host_build(const ManifestEntry& entry) {
+  return std::ranges::count(entry.provenance.ingredients, "host", &Ingredient::origin) > 0;
 }
 
 void settle(Manifest& manifest, const PlannedWheel& wheel) {
@@ -104,11 +110,13 @@ void OutputFolder::mark_failed(const PlannedWheel& wheel, const std::string& cod
   });
 }
 
-// Whatever its platform tag: a host build may earn another one than last time.
 void OutputFolder::withdraw(Manifest& manifest, const WheelName& name) const {
   std::erase_if(manifest.wheels, [&](const auto& item) {
     auto listed = *WheelName::parse(item.first);
-    if (name.platform.starts_with("linux")) listed.platform = name.platform;
+    // A host build replaces an earlier one, even if that earned another platform tag.
+    if (name.platform.starts_with("linux") && is_host_build(item.second)) {
+      listed.platform = name.platform;
+    }
     if (listed != name) return false;
     if (is_intact(path_ / item.first, item.second))
       fs::remove(path_ / item.first);  // Else it is not ours.

@@ -90,6 +90,14 @@ def test_the_matching_toolkit_is_used_and_an_old_nvcc_on_path_never_runs(host):
     assert "is CUDA 11.8" in host.build("--cuda-home", old, status=2).stderr
 
 
+def test_a_host_build_leaves_the_managed_wheel_beside_it(host):
+    host.project.build()
+    managed = host.project.wheel
+    host.build()
+    assert managed in host.project.wheels
+    assert len(host.project.manifest["wheels"]) == 2
+
+
 def test_without_a_gcc_the_compiler_is_a_managed_one(host):
     host.env["CXX"] = "/nonexistent/g++"
     host.build("--lock", host.project.lock, "--locked")
