@@ -96,6 +96,7 @@ int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv) {
   std::map<const CLI::App*, Action> actions;
   for (const auto& command : commands) {
     auto* parser = app.add_subcommand(command.name, command.summary);
+    parser->get_help_ptr()->group("Options");
     parser->footer(fmt::format("Example: wheelmill {} {}", command.name, command.example));
     actions[parser] = command.declare(Flags(*parser));
     parser->add_flag("-v,--verbose", verbose, "Say more about what is going on");
