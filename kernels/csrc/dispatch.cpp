@@ -91,8 +91,7 @@ cudaError_t run_backward_kernel(const Problem& p, const Gradients& g,
 Path exchange_path(Path path) { return chosen_path.exchange(path); }
 
 cudaError_t describe_gpu(int device, cudaStream_t stream, Gpu& gpu) {
-  // A new thread has no context until this, and the driver needs one to make tensor maps.
-  cudaError_t error = cudaSetDevice(device);
+  cudaError_t error = cudaSuccess;
   const auto attribute = [&](cudaDeviceAttr which) {
     int value = 0;
     if (error == cudaSuccess) error = cudaDeviceGetAttribute(&value, which, device);
