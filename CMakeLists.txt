@@ -40,6 +40,8 @@ function(find_plain_library name header)
     IMPORTED_LOCATION ${${name}_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endfunction()
+find_plain_library(archive archive.h)
+find_plain_library(curl curl/curl.h)
 find_plain_library(elf libelf.h)
 find_plain_library(zip zip.h)
 find_plain_library(zstd zstd.h)

@@ -8,7 +8,8 @@ function(add_part name)
   endif()
 endfunction()
 
-add_part(util fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads)
+add_part(util fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads
+  lib::archive lib::curl)
 target_include_directories(util PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_precompile_headers(util PRIVATE
   <algorithm> <chrono> <condition_variable> <filesystem> <fstream> <functional> <map> <memory>
@@ -26,12 +27,13 @@ target_include_directories(plan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 add_part(governor util)
 add_part(sandbox plan)
 add_part(cache util lib::zstd)
-add_part(compile cache governor sandbox)
+add_part(compile cache governor sandbox lib::elf)
 add_part(toolchain plan)
 add_part(wheel toolchain lib::zip)
 add_part(inspect plan lib::elf lib::zip)
 add_part(publish compile inspect wheel)
-add_part(build publish)
+add_part(cluster publish)
+add_part(build cluster)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(wheelmill ${cli_sources})

@@ -1,5 +1,7 @@
 #include "build/failure.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "inspect/explain.h"
@@ -38,11 +40,18 @@ std::string first_error(std::string_view log) {
 
 }  // namespace
 
-Finding diagnose_build_log(std::string_view log) {
+Finding diagnose_build_log(std::string_view log, const std::string& code) {
   const auto causes = explain_log(log);
-  auto finding = has_error(causes) ? causes.front()
-                                   : Finding{"compile-failed", Severity::kError,
-                                             "the compiler stopped with an error"};
+  auto finding = has_error(causes)
+                     ? causes.front()
+                     : Finding{code, Severity::kError,
+                               code == "import-failed" ? "the wheel does not import"
+                                                       : "the build stopped with an error"};
+  // The advice for those who run pip themselves does not apply here.
+  if (const auto module = between(log, "ModuleNotFoundError: No module named '", "'")) {
+    finding = {"missing-module", Severity::kError, fmt::format("the module {} is missing", *module),
+               "add its distribution to the recipe's build-requires"};
+  }
   finding.message = finding.message.substr(0, finding.message.find('\n')) + "\n" + first_error(log);
   return finding;
 }

@@ -6,8 +6,9 @@
 
 namespace wheelmill {
 
-// Why ninja failed: the compiler's own words, and the cause and the fix where they are known.
-Finding diagnose_build_log(std::string_view log);
+// Why a command failed: its own words, and the cause and the fix where they are known. Where they
+// are not, the finding has `code`.
+Finding diagnose_build_log(std::string_view log, const std::string& code);
 
 Finding to_finding(const std::exception& exception);
 

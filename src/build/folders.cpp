@@ -1,9 +1,7 @@
 #include "build/folders.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "plan/variables.h"
+#include "util/disk.h"
 #include "util/environment.h"
 #include "util/error.h"
 
@@ -29,12 +27,6 @@ fs::path choose(const std::optional<fs::path>& flag, const char* variable, fs::p
   return fs::weakly_canonical(fs::absolute(flag               ? *flag
                                            : from_environment ? fs::path(*from_environment)
                                                               : fallback()));
-}
-
-bool is_own_folder(const fs::path& path) {
-  struct stat status{};
-  return ::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == ::geteuid();
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "build/ninja_file.h"
+#include "compile/gencode.h"
 #include "util/error.h"
 #include "wheel/metadata.h"
 
@@ -38,17 +39,6 @@ std::map<std::string, const SourceGroup*> sources_of(const Extension& extension,
   add(extension.sources, nullptr);
   for (const auto& group : extension.groups) add(group.sources, &group);
   return sources;
-}
-
-Strings gencode_flags(const ArchSet& archs) {
-  Strings flags;
-  for (const auto& arch : archs) {
-    flags.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch.number()));
-    if (arch.ptx) {
-      flags.push_back(fmt::format("-gencode=arch=compute_{0},code=compute_{0}", arch.number()));
-    }
-  }
-  return flags;
 }
 
 // nvcc hands its arguments to a shell, and does not escape these.
@@ -170,30 +160,6 @@ class ExtensionBuild {
   const PythonAbi python_abi_;
 };
 
-}  // namespace
-
-void check_sources(const Recipe& recipe, const SourceTree& tree) {
-  const Strings endings{".cu", ".cpp", ".cc", ".cxx"};
-  for (const auto& extension : recipe.extensions) {
-    for (const auto& [file, group] : sources_of(extension, tree)) {
-      if (std::ranges::count(endings, fs::path(file).extension().string()) > 0) continue;
-      throw UsageError(
-          fmt::format("{}: {} is among the sources, and cannot be compiled", extension.place, file),
-          "match only files that end in " + join(endings, ", "));
-    }
-  }
-}
-
-NativeBuild plan_native_build(const PlannedWheel& wheel, const Toolchain& toolchain,
-                              const SourceTree& tree, const fs::path& source) {
-  NinjaFile ninja;
-  Strings libraries;
-  for (const auto& extension : wheel.recipe->extensions) {
-    libraries.push_back(ExtensionBuild(extension, wheel, toolchain, source).add_to(ninja, tree));
-  }
-  return {ninja.text(), libraries};
-}
-
 Members package_files(const PlannedWheel& wheel, const SourceTree& tree, const fs::path& source) {
   Members members;
   for (const auto& package : wheel.recipe->packages) {
@@ -208,6 +174,47 @@ Members package_files(const PlannedWheel& wheel, const SourceTree& tree, const f
     members.push_back({wheel.recipe->build_info, build_info(wheel.variant())});
   }
   return members;
+}
+
+Members compile_extensions(const PlannedWheel& wheel, const SourceTree& tree,
+                           const Toolchain& toolchain, const Workshop& workshop) {
+  NinjaFile ninja;
+  Members libraries;
+  for (const auto& extension : wheel.recipe->extensions) {
+    const auto name =
+        ExtensionBuild(extension, wheel, toolchain, workshop.source()).add_to(ninja, tree);
+    libraries.push_back({name, workshop.build_dir() / "lib" / name, true});
+  }
+  write_file(workshop.build_dir() / "build.ninja", ninja.text());
+  workshop.run({toolchain.compiler.ninja, "-j", std::to_string(workshop.width())});
+  for (const auto& library : libraries) require_no_link(std::get<fs::path>(library.content));
+  return libraries;
+}
+
+}  // namespace
+
+void check_sources(const Recipe& recipe, const SourceTree& tree) {
+  const Strings endings{".cu", ".cpp", ".cc", ".cxx"};
+  for (const auto& extension : recipe.extensions) {
+    for (const auto& [file, group] : sources_of(extension, tree)) {
+      if (std::ranges::count(endings, fs::path(file).extension().string()) > 0) continue;
+      throw UsageError(
+          fmt::format("{}: {} is among the sources, and cannot be compiled", extension.place, file),
+          "match only files that end in " + join(endings, ", "));
+    }
+  }
+}
+
+Product build_natively(const PlannedWheel& wheel, const SourceTree& tree, const fs::path& source,
+                       const Toolchain* toolchain, const Workshop* workshop) {
+  Product product{.payload = package_files(wheel, tree, source)};
+  for (const auto& library :
+       workshop != nullptr ? compile_extensions(wheel, tree, *toolchain, *workshop) : Members()) {
+    product.payload.push_back(library);
+    product.binaries.push_back(std::get<fs::path>(library.content));
+  }
+  product.description = describe_package(wheel, product.payload);
+  return product;
 }
 
 }  // namespace wheelmill

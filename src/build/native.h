@@ -1,9 +1,8 @@
 #pragma once
 
 #include "build/source_tree.h"
-#include "plan/plan.h"
-#include "toolchain/toolchain.h"
-#include "wheel/zip_writer.h"
+#include "build/workshop.h"
+#include "wheel/pack.h"
 
 // The native builder: a recipe becomes a ninja file, with no setup.py and no import of torch.
 namespace wheelmill {
@@ -11,16 +10,8 @@ namespace wheelmill {
 // Throws UsageError for a pattern that matches nothing, or a file that cannot be compiled.
 void check_sources(const Recipe& recipe, const SourceTree& tree);
 
-struct NativeBuild {
-  std::string ninja_file;
-  Strings libraries;  // Their paths in the wheel, and below the build folder's lib/.
-};
-
-// `source` is where the tree has been copied to.
-NativeBuild plan_native_build(const PlannedWheel& wheel, const Toolchain& toolchain,
-                              const SourceTree& tree, const fs::path& source);
-
-// The wheel's files that need no compiler.
-Members package_files(const PlannedWheel& wheel, const SourceTree& tree, const fs::path& source);
+// With no workshop, the recipe must be a pure one. `source` is where the tree has been copied to.
+Product build_natively(const PlannedWheel& wheel, const SourceTree& tree, const fs::path& source,
+                       const Toolchain* toolchain, const Workshop* workshop);
 
 }  // namespace wheelmill

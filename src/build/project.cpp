@@ -6,7 +6,7 @@
 
 #include "build/folders.h"
 #include "toolchain/host_compiler.h"
-#include "toolchain/locker.h"
+#include "toolchain/sources.h"
 
 namespace wheelmill {
 namespace {
@@ -22,6 +22,11 @@ bool asks_for_series(const Matrix& matrix, const Version& series) {
 }
 
 }  // namespace
+
+std::optional<std::string> lock_frozen_by(const ProjectRequest& request) {
+  if (!request.locked && !request.offline) return std::nullopt;
+  return request.locked ? "--locked" : "--offline";
+}
 
 Project::Project(ProjectRequest request)
     : request_(std::move(request)),
@@ -46,7 +51,7 @@ Project::Project(ProjectRequest request)
   if (is_host || !matrix_.file) take_axes_from_host(is_host);
 
   plan_ = whole_plan();
-  if (!request_.only.empty()) keep_only(plan_, request_.only);
+  narrow_plan();
 }
 
 void Project::take_axes_from_host(bool is_host) {
@@ -78,6 +83,11 @@ Plan Project::whole_plan() {
   return make_plan(matrix_, facts_);
 }
 
+void Project::narrow_plan() {
+  if (!request_.only.empty()) keep_only(plan_, request_.only);
+  if (request_.shard && !request_.compile_only) keep_shard(plan_, *request_.shard);
+}
+
 Paths Project::own_paths() const {
   Paths paths{lock_file_, store_dir(request_.store_dir)};
   if (matrix_.file) paths.push_back(*matrix_.file);
@@ -94,11 +104,7 @@ void Project::unpin(const Strings& names) {
 }
 
 bool Project::update_lock() {
-  std::optional<std::string> frozen_because;
-  if (request_.locked || request_.offline) {
-    frozen_because = request_.locked ? "--locked" : "--offline";
-  }
-  Locker locker(lock_, lock_file_, store_, frozen_because);
+  Locker locker(lock_, lock_file_, store_, lock_frozen_by(request_));
 
   // The patch releases come first, since they are part of the cells.
   for (const auto& wheel : whole_plan().wheels) {
@@ -109,19 +115,49 @@ bool Project::update_lock() {
   }
   plan_ = whole_plan();
   for (const auto& wheel : plan_.wheels) {
-    if (wheel.recipe->is_pure() || (host_ && host_compiler())) continue;
-    if (!host_) {
-      locker.pin(python_request(wheel.python));
-      locker.pin_torch_build(wheel, facts_.compat);
-    }
-    locker.pin(compiler_request(wheel, facts_.compat));
-    locker.pin(libstdcxx_request());
+    locker.pin_source(*wheel.recipe);
+    if (!wheel.recipe->is_pure()) pin_toolchain(wheel, locker);
   }
-  if (!request_.only.empty()) keep_only(plan_, request_.only);
+  narrow_plan();
 
   if (lock_ == read_lock(lock_file_)) return false;
   write_lock(lock_, lock_file_);
   return true;
+}
+
+void Project::pin_toolchain(const PlannedWheel& wheel, Locker& locker) const {
+  if (const auto modules = build_modules(wheel)) {
+    locker.pin(*modules, wheel.python, host_ ? std::optional(host_->executable) : std::nullopt);
+  }
+  if (host_ && host_compiler()) return;
+  locker.pin(compiler_request(wheel, facts_.compat));
+  locker.pin(libstdcxx_request());
+  if (host_) return;
+  locker.pin(python_request(wheel.python));
+  if (wheel.recipe->builder == Builder::kPep517) {
+    locker.pin(whole_torch_request(wheel, facts_.compat), wheel.python, std::nullopt);
+  } else {
+    locker.pin_torch_build(wheel, facts_.compat);
+  }
+}
+
+void Project::fetch_all() const {
+  for (const auto& wheel : plan_.wheels) {
+    if (!wheel.recipe->is_pure()) toolchain(wheel);
+  }
+}
+
+fs::path Project::source_dir(const Recipe& recipe) const {
+  return fetch_source(recipe, lock_, store_);
+}
+
+std::optional<PackagesRequest> Project::build_modules(const PlannedWheel& wheel) const {
+  if (wheel.recipe->builder != Builder::kPep517) return std::nullopt;
+  auto request = build_modules_request(wheel, source_dir(*wheel.recipe));
+  // With no network and nothing fetched, the environment's own modules are all that there is.
+  if (host_ && request_.offline && !lock_.python_packages.contains(request.name))
+    return std::nullopt;
+  return request;
 }
 
 std::optional<Compiler> Project::host_compiler() const {
@@ -135,15 +171,30 @@ std::optional<Compiler> Project::host_compiler() const {
 std::optional<Ingredients> Project::locked_ingredients(const PlannedWheel& wheel) const {
   if (wheel.recipe->is_pure()) return Ingredients();
   if (host_) return std::nullopt;
-  return ManagedToolchains(lock_, facts_.compat, store_).ingredients(wheel);
+  auto ingredients = ManagedToolchains(lock_, facts_.compat, store_).ingredients(wheel);
+  if (const auto modules = build_modules(wheel))
+    append(ingredients, wheel_ingredients(lock_.python_packages.at(modules->name)));
+  return ingredients;
 }
 
 Toolchain Project::toolchain(const PlannedWheel& wheel) const {
-  const ManagedToolchains managed(lock_, facts_.compat, store_);
-  if (!host_) return managed.toolchain(wheel);
+  auto toolchain = host_ ? host_toolchain(wheel)
+                         : ManagedToolchains(lock_, facts_.compat, store_).toolchain(wheel);
+  if (const auto modules = build_modules(wheel)) {
+    const auto& pinned = lock_.python_packages.at(modules->name);
+    toolchain.backend->requirements =
+        install_packages(*modules, pinned, toolchain.backend->executable, store_);
+    append(toolchain.ingredients, wheel_ingredients(pinned));
+  }
+  return toolchain;
+}
 
+Toolchain Project::host_toolchain(const PlannedWheel& wheel) const {
+  const ManagedToolchains managed(lock_, facts_.compat, store_);
   const auto installed = host_compiler();
-  Toolchain toolchain{.compiler = installed ? *installed : managed.compiler(wheel),
+  Toolchain toolchain{.compiler = installed ? *installed
+                                            : managed.compiler(wheel.variant().cuda,
+                                                               wheel.settings().cuda_packages),
                       .torch = host_->cuda_torch()};
   toolchain.ingredients = {{"host", "torch", toolchain.torch.version.str()}};
   if (wheel.recipe->python_abi() != PythonAbi::kNone) {
@@ -154,6 +205,11 @@ Toolchain Project::toolchain(const PlannedWheel& wheel) const {
     }
     toolchain.python_include = host_->include_dir;
     toolchain.ingredients.push_back({"host", "python", host_->version.str()});
+  }
+  if (wheel.recipe->builder == Builder::kPep517) {
+    toolchain.backend = {.executable = host_->executable,
+                         .module_path = host_->module_path,
+                         .folders = host_->folders()};
   }
   append(toolchain.ingredients, toolchain.compiler.ingredients);
   return toolchain;

@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "cluster/shard.h"
 #include "toolchain/host_python.h"
+#include "toolchain/locker.h"
 #include "toolchain/managed.h"
 
 namespace wheelmill {
@@ -15,6 +17,8 @@ struct ProjectRequest {
   std::string target;
   Axes axes;
   Strings only;
+  std::optional<Shard> shard;
+  bool compile_only = false;  // A shard is then one of each wheel's steps, not one of the wheels.
   ToolchainChoice toolchain = ToolchainChoice::kAuto;
   std::optional<std::string> env;
   std::optional<fs::path> cuda_home;
@@ -24,6 +28,9 @@ struct ProjectRequest {
   bool offline = false;
 };
 
+// The flag that forbids changes to the lock, if one does.
+std::optional<std::string> lock_frozen_by(const ProjectRequest& request);
+
 // Joins a matrix with its lock and this machine: the plan, and a toolchain for each wheel.
 class Project {
  public:
@@ -31,6 +38,8 @@ class Project {
   explicit Project(ProjectRequest request);
   Project(const Project&) = delete;
 
+  const ProjectRequest& request() const { return request_; }
+  const Store& store() const { return store_; }
   const Plan& plan() const { return plan_; }
   const fs::path& lock_file() const { return lock_file_; }
   // Set for a host build.
@@ -43,13 +52,20 @@ class Project {
   // Pins whatever the plan needs and the lock lacks. Returns whether the file changed.
   bool update_lock();
 
-  // Unset for a host build, whose inputs no lock describes. These two need update_lock() first.
+  // These need update_lock() first.
+  void fetch_all() const;
+  fs::path source_dir(const Recipe& recipe) const;
+  // Unset for a host build, whose inputs no lock describes.
   std::optional<Ingredients> locked_ingredients(const PlannedWheel& wheel) const;
   Toolchain toolchain(const PlannedWheel& wheel) const;
 
  private:
   void take_axes_from_host(bool is_host);
   Plan whole_plan();
+  void narrow_plan();
+  void pin_toolchain(const PlannedWheel& wheel, Locker& locker) const;
+  std::optional<PackagesRequest> build_modules(const PlannedWheel& wheel) const;
+  Toolchain host_toolchain(const PlannedWheel& wheel) const;
   std::optional<Compiler> host_compiler() const;
 
   const ProjectRequest request_;

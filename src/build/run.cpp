@@ -10,7 +10,7 @@
 #include "build/folders.h"
 #include "build/native.h"
 #include "build/wheel_job.h"
-#include "publish/index.h"
+#include "plan/estimate.h"
 #include "publish/report_html.h"
 #include "util/parallel.h"
 #include "util/stop.h"
@@ -18,17 +18,12 @@
 namespace wheelmill {
 namespace {
 
-// Enough to keep all CPUs busy while one wheel links and packs; each holds scratch space.
-std::size_t wheels_at_once(int cpus) {
-  return static_cast<std::size_t>(std::clamp(cpus / 4, 2, 16));
-}
-
-// Wider than the machine, so that the governor has steps to choose from. But a compile that only
-// waits costs memory too, and those of all live wheels may take no more than a tenth.
-int compiles_at_once(const Limits& limits, std::size_t live_wheels) {
-  constexpr Bytes kLauncherMemory = 20 * kMiB;
-  const auto affordable = limits.memory / 10 / kLauncherMemory / static_cast<Bytes>(live_wheels);
-  return static_cast<int>(std::clamp<Bytes>(affordable, 1, 2 * limits.cpus));
+// Enough to keep all CPUs busy while one wheel links and packs. Each holds scratch space, and its
+// build backend holds a whole torch in memory, which the governor cannot take back.
+std::size_t wheels_at_once(const Limits& limits) {
+  constexpr Bytes kMemoryPerWheel = 3 * kGiB;
+  const Bytes for_cpus = std::clamp(limits.cpus / 4, 2, 16);
+  return static_cast<std::size_t>(std::clamp<Bytes>(limits.memory / kMemoryPerWheel, 1, for_cpus));
 }
 
 std::time_t wheel_timestamp() {
@@ -57,26 +52,36 @@ class Run {
   RunReport execute(const ShowProgress& show_progress) {
     const auto began = Clock::now();
     gather_inputs();
+    const auto batches = pending_batches();
+    if (!batches.empty()) fetch_toolchains(batches.front());
     open_output();
-    build_pending(show_progress);
+    report_.limits = detect_limits(Machine::current(), options_.limits);
+    if (!batches.empty()) build_pending(batches, show_progress);
     report_.time = Clock::now() - began;
     out_.update([&](const Manifest& manifest) { publish(manifest); });
     if (options_.cache_max) StepCache(cache_dir_).prune(*options_.cache_max);
+    project_.store().release();
+    if (options_.store_max) project_.store().prune(*options_.store_max);
     return std::move(report_);
   }
 
  private:
-  struct Source {
+  using Indices = std::vector<std::size_t>;
+
+  struct Sources {
     SourceTree tree;
     bool is_copied = false;
   };
 
-  Source& source_of(const Recipe& recipe) {
+  Sources& source_of(const Recipe& recipe) {
     auto known = sources_.find(recipe.name);
     if (known == sources_.end()) {
       auto ignored = project_.own_paths();
       append(ignored, {options_.out, cache_dir_});
-      known = sources_.emplace(recipe.name, Source{SourceTree(recipe, ignored)}).first;
+      known = sources_
+                  .emplace(recipe.name,
+                           Sources{SourceTree(recipe, project_.source_dir(recipe), ignored)})
+                  .first;
       check_sources(recipe, known->second.tree);
     }
     return known->second;
@@ -88,21 +93,44 @@ class Run {
     for (const auto& wheel : project_.plan().wheels) {
       auto& source = source_of(*wheel.recipe);
       auto& result =
-          report_.wheels.emplace_back(WheelResult{wheel.id(), wheel.name.file(), wheel.cells});
+          report_.wheels.emplace_back(WheelResult{wheel.id(), wheel.file(), wheel.cells});
       auto& job = jobs_.emplace_back(WheelJob{
           &wheel, &source.tree, scratch_.path() / "source" / wheel.recipe->name, {}, timestamp});
+      if (const auto& request = project_.request(); request.compile_only)
+        job.compile_only = request.shard.value_or(Shard());
       const auto locked = project_.locked_ingredients(wheel);
-      if (locked && out_.is_current(wheel, inputs_digest(job, *locked))) {
+      if (const auto file =
+              locked ? out_.find_current(inputs_digest(job, *locked)) : std::nullopt) {
         result.state = WheelState::kCached;
+        result.file = *file;
       } else if (!std::exchange(source.is_copied, true)) {
         source.tree.copy_to(job.source);
       }
     }
+  }
+
+  // In a store of limited size, the wheels of one toolchain are built before the next is fetched.
+  std::vector<Indices> pending_batches() const {
+    std::map<std::tuple<Version, Version, Python>, Indices> by_toolchain;
     for (const auto index : indices_in(WheelState::kPending)) {
+      const auto& wheel = *jobs_[index].wheel;
+      const auto key = std::tuple(wheel.variant().cuda, wheel.variant().torch, wheel.python);
+      by_toolchain[options_.store_max ? key : decltype(key)()].push_back(index);
+    }
+    std::vector<Indices> batches;
+    for (auto& [key, batch] : by_toolchain) batches.push_back(std::move(batch));
+    return batches;
+  }
+
+  void fetch_toolchains(const Indices& batch) {
+    if (options_.store_max) {
+      project_.store().release();
+      project_.store().prune(*options_.store_max - store_size_of(wheels_at(batch)));
+    }
+    for (const auto index : batch) {
+      auto& job = jobs_[index];
       try {
-        if (!jobs_[index].wheel->recipe->is_pure()) {
-          jobs_[index].toolchain = project_.toolchain(*jobs_[index].wheel);
-        }
+        if (!job.wheel->recipe->is_pure()) job.toolchain = project_.toolchain(*job.wheel);
       } catch (const Error& error) {
         if (error.code() == "hash-mismatch" || options_.fail_fast) throw;
         report_.wheels[index].findings = {to_finding(error)};
@@ -111,50 +139,57 @@ class Run {
   }
 
   void open_output() const {
-    const auto wheels_in = [&](WheelState state) {
-      std::vector<const PlannedWheel*> wheels;
-      for (const auto index : indices_in(state)) wheels.push_back(jobs_[index].wheel);
-      return wheels;
-    };
-    out_.begin(wheels_in(WheelState::kCached), wheels_in(WheelState::kPending));
+    std::map<std::string, const PlannedWheel*> kept;
+    for (const auto index : indices_in(WheelState::kCached))
+      kept[report_.wheels[index].file] = jobs_[index].wheel;
+    out_.begin(kept, wheels_at(indices_in(WheelState::kPending)), project_.plan().in_other_shards);
   }
 
-  void build_pending(const ShowProgress& show_progress) {
-    const auto pending = indices_in(WheelState::kPending);
-    const auto machine = Machine::current();
-    const auto& limits = report_.limits = detect_limits(machine, options_.limits);
-    if (pending.empty()) return;
+  void announce(const Indices& pending) const {
+    const auto& limits = report_.limits;
     spdlog::info("building {} in {} ({}) on {} ({}), sandbox: {}",
                  count_of(pending.size(), "wheel"), format_bytes(limits.memory),
                  limits.memory_source, count_of(static_cast<std::size_t>(limits.cpus), "CPU"),
                  limits.cpu_source, report_.sandbox);
+    if (const auto time = cpu_time_of(families_of(wheels_at(pending)));
+        time >= std::chrono::hours(1)) {
+      spdlog::info(
+          "note: with an empty cache, this is about {:.0f} CPU-hours, or {} here. Ctrl-C loses "
+          "only the steps under way",
+          time / std::chrono::hours(1), format_duration(time / limits.cpus));
+    }
     if (const auto ignored = ignored_variables(inherited_environment()); !ignored.empty()) {
       spdlog::info("note: builds get a clean environment, so these are ignored: {}",
                    join(ignored, ", "));
     }
-
-    const StepCache cache(cache_dir_);
-    Governor governor(machine, limits, cache_dir_ / "history.json");
-    StepLog steps;
-    StepRunner runner(cache, governor, sandbox_, steps, options_.nice);
-    const auto live_wheels = std::min(pending.size(), wheels_at_once(limits.cpus));
-    const Mill mill{sandbox_, runner, scratch_.path(), compiles_at_once(limits, live_wheels),
-                    options_.nice};
-    Progress progress(static_cast<int>(pending.size()), governor, steps, limits.memory);
-    {
-      const auto display = show_progress(progress);
-      for_each_index(pending.size(), live_wheels, [&](std::size_t i) {
-        build_one(jobs_[pending[i]], mill, progress, report_.wheels[pending[i]]);
-      });
-    }
-    report_.counts = steps.counts();
-    report_.steps = steps.records();
-    report_.peak_memory = governor.status().peak;
-    report_.memory = governor.memory_samples();
   }
 
-  void build_one(const WheelJob& job, const Mill& mill, Progress& progress,
-                 WheelResult& result) const {
+  void build_pending(const std::vector<Indices>& batches, const ShowProgress& show_progress) {
+    const auto pending = indices_in(WheelState::kPending);
+    announce(pending);
+    const auto live_wheels = std::min(pending.size(), wheels_at_once(report_.limits));
+    Mill mill(options_, sandbox_, report_.limits, scratch_.path(), live_wheels);
+    Progress progress(static_cast<int>(pending.size()), mill.governor, mill.log,
+                      report_.limits.memory);
+    try {
+      const auto display = show_progress(progress);
+      for (const auto& batch : batches) {
+        throw_if_stopped();
+        if (&batch != &batches.front()) fetch_toolchains(batch);
+        for_each_index(batch.size(), live_wheels, [&](std::size_t i) {
+          build_one(jobs_[batch[i]], mill, progress, report_.wheels[batch[i]]);
+        });
+      }
+    } catch (const Stopped&) {
+      spdlog::debug("the remaining wheels stay pending");
+    }
+    report_.counts = mill.log.counts();
+    report_.steps = mill.log.records();
+    report_.peak_memory = mill.governor.status().peak;
+    report_.memory = mill.governor.memory_samples();
+  }
+
+  void build_one(const WheelJob& job, Mill& mill, Progress& progress, WheelResult& result) const {
     if (stop_requested()) return;
     const auto began = Clock::now();
     const auto log_file = out_.log_file(*job.wheel);
@@ -166,11 +201,12 @@ class Run {
       result.findings = {to_finding(error)};
     }
     result.time = Clock::now() - began;
-    result.state = has_error(result.findings) ? WheelState::kFailed : WheelState::kBuilt;
+    result.state = has_error(result.findings) ? WheelState::kFailed
+                   : job.compile_only         ? WheelState::kCompiled
+                                              : WheelState::kBuilt;
     progress.finish(result.id, result.state == WheelState::kFailed);
 
-    spdlog::info("{} {} in {}", result.state == WheelState::kFailed ? "failed" : "built", result.id,
-                 format_duration(result.time));
+    spdlog::info("{} {} in {}", to_string(result.state), result.id, format_duration(result.time));
     for (const auto& finding : result.findings) spdlog::info("{}", to_text(finding));
     if (result.state == WheelState::kFailed) {
       out_.mark_failed(*job.wheel, result.findings.front().code);
@@ -184,16 +220,17 @@ class Run {
   void publish(const Manifest& manifest) const {
     replace_file(out_.path() / "report.json", report_to_json(report_));
     replace_file(out_.path() / "report.html", report_to_html(report_));
-    IndexOptions options;
-    for (const auto& [file, entry] : manifest.wheels) options.known_sha256[file] = entry.sha256;
-    // Such a wheel is someone else's, and no failure of this run.
-    for (const auto& left_out : write_index(out_.path(), options).findings) {
-      spdlog::warn("{}", left_out.message);
-    }
+    out_.index(manifest);
   }
 
-  std::vector<std::size_t> indices_in(WheelState state) const {
-    std::vector<std::size_t> indices;
+  std::vector<const PlannedWheel*> wheels_at(const Indices& indices) const {
+    std::vector<const PlannedWheel*> wheels;
+    for (const auto index : indices) wheels.push_back(jobs_[index].wheel);
+    return wheels;
+  }
+
+  Indices indices_in(WheelState state) const {
+    Indices indices;
     for (std::size_t i = 0; i < report_.wheels.size(); ++i) {
       if (report_.wheels[i].state == state) indices.push_back(i);
     }
@@ -206,7 +243,7 @@ class Run {
   const OutputFolder out_;
   const Sandbox sandbox_;
   const RunFolder scratch_;
-  std::map<std::string, Source> sources_;
+  std::map<std::string, Sources> sources_;
   std::vector<WheelJob> jobs_;  // One for each of the report's wheels.
   RunReport report_;
 };

@@ -2,25 +2,13 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
+#include "build/options.h"
 #include "build/progress.h"
 #include "build/project.h"
 #include "publish/report.h"
-#include "sandbox/sandbox.h"
 
 namespace wheelmill {
-
-struct BuildOptions {
-  fs::path out = "wheelhouse";
-  std::optional<fs::path> cache_dir;
-  std::optional<fs::path> work_dir;
-  std::optional<Bytes> cache_max;
-  LimitRequest limits;
-  int nice = 10;
-  std::optional<SandboxKind> sandbox;
-  bool fail_fast = false;
-};
 
 // Called as compiling starts. What it returns is kept until compiling ends.
 using ShowProgress = std::function<std::shared_ptr<void>(const Progress&)>;

@@ -6,12 +6,13 @@
 
 namespace wheelmill {
 
-// The files of a recipe's source folder, without version control, caches, virtual environments
-// and wheelmill's own output.
+// The files of a recipe's source folder, without version control, caches, virtual environments,
+// what earlier builds left, and wheelmill's own output.
 class SourceTree {
  public:
-  SourceTree(const Recipe& recipe, const Paths& ignored);
+  SourceTree(const Recipe& recipe, fs::path folder, const Paths& ignored);
 
+  const fs::path& folder() const { return folder_; }
   // Relative paths, sorted.
   const Strings& files() const { return files_; }
   // Of their names and content, and of the licence files. Times and owners play no part.
@@ -25,6 +26,7 @@ class SourceTree {
   std::string digest_in(const fs::path& folder) const;
 
   const Recipe& recipe_;
+  const fs::path folder_;
   Strings files_;
   std::string digest_;
 };

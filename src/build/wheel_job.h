@@ -7,6 +7,7 @@
 #include "build/progress.h"
 #include "build/source_tree.h"
 #include "build/workshop.h"
+#include "cluster/shard.h"
 #include "publish/output_folder.h"
 #include "publish/report.h"
 
@@ -19,6 +20,7 @@ struct WheelJob {
   fs::path source;                     // The run's copy of the tree.
   std::optional<Toolchain> toolchain;  // Unset for a pure wheel.
   std::time_t timestamp = kZipEpoch;
+  std::optional<Shard> compile_only;  // Set where this shard of its steps is all that is wanted.
 };
 
 // Of all that decides a wheel's bytes.
@@ -26,7 +28,7 @@ std::string inputs_digest(const WheelJob& job, const Ingredients& ingredients);
 
 // Compiles, packs, audits and publishes, filling in the result's file and findings.
 // Only a wheel with no error among them reaches the folder. Throws Error and Stopped.
-void build_wheel(const WheelJob& job, const Mill& mill, const OutputFolder& out, Progress& progress,
+void build_wheel(const WheelJob& job, Mill& mill, const OutputFolder& out, Progress& progress,
                  WheelResult& result);
 
 }  // namespace wheelmill

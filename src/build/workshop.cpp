@@ -1,66 +1,137 @@
 #include "build/workshop.h"
 
 #include <fmt/format.h>
-
 #include <algorithm>
-
-#include "compile/session.h"
-#include "toolchain/portable_link.h"
+#include "build/failure.h"
+#include "inspect/elf.h"
+#include "plan/data.h"
 #include "wheel/zip_writer.h"
 
 namespace wheelmill {
 namespace {
 
-fs::path made(const fs::path& folder) {
-  make_directories(folder);
-  return folder;
+// From the last of ninja's "[3/12] description" lines in the text.
+std::optional<WheelProgress> read_ninja_status(std::string_view text) {
+  std::optional<WheelProgress> progress;
+  for (const auto& line : split(text, "\n")) {
+    const auto done = parse_integer(between(line, "[", "/").value_or(""));
+    const auto total = parse_integer(between(line, "/", "] ").value_or(""));
+    if (line.starts_with('[') && done && total) {
+      progress = {"compiling", static_cast<int>(*done), static_cast<int>(*total)};
+    }
+  }
+  return progress;
+}
+
+DeviceCode device_code_of_objects(const fs::path& folder) {
+  DeviceCode code;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    const auto& file = entry.path();
+    if (file.extension() != ".o" || !fs::is_regular_file(entry.symlink_status())) continue;
+    if (const auto object = read_elf(file, file, ElfDetail::kLinkageAndDeviceCode)) {
+      add_to(code, object->device_code);
+    }
+  }
+  return code;
+}
+
+Session session_for(const PlannedWheel& wheel, const Toolchain& toolchain,
+                    const WorkshopSetup& setup, const fs::path& source, const fs::path& build_dir) {
+  Session session{.folders = {{"source", source}, {"build", build_dir}},
+                  .left_to_others = setup.left_to_others};
+  if (!toolchain.backend) return session;
+  if (const auto& modules = toolchain.backend->requirements) session.folders["modules"] = *modules;
+  const auto settings = wheel.settings();
+  session.rules = {.archs = wheel.variant().archs,
+                   .add_archs = wheel.recipe->add_archs,
+                   .cxx_standard = toolchain.torch.cxx_standard,
+                   .nvcc_flags = settings.nvcc_flags,
+                   .cxx_flags = settings.cxx_flags,
+                   .drop_absolute_rpaths = true};
+  return session;
+}
+
+Paths folders_of(const Toolchain& toolchain) {
+  const auto& compiler = toolchain.compiler;
+  Paths folders{toolchain.torch.dir, compiler.ninja,
+                compiler.ninja.parent_path().parent_path() / "lib"};
+  append(folders, compiler.folders);
+  if (toolchain.python_include) folders.push_back(*toolchain.python_include);
+  if (const auto& backend = toolchain.backend) {
+    append(folders, backend->folders);
+    append(folders, backend->module_path);
+    if (backend->requirements) folders.push_back(*backend->requirements);
+    folders.push_back(hooks_dir());
+  }
+  return folders;
 }
 
 }  // namespace
 
-Workshop::Workshop(const Mill& mill, const StepOrigin& origin, const Toolchain& toolchain,
-                   const fs::path& source)
+Workshop::Workshop(Mill& mill, const PlannedWheel& wheel, const Toolchain& toolchain,
+                   const WorkshopSetup& setup, Progress& progress)
     : mill_(mill),
+      id_(wheel.id()),
+      progress_(progress),
+      shown_as_(setup.shown_as),
+      log_(Descriptor::create(setup.log_file)),
       root_(mill.scratch, "cell"),
-      build_dir_(made(root_.path() / "build")),
-      server_(made(root_.path() / "tmp") / "driver.socket", mill.scratch, origin, mill.steps) {
-  const auto& compiler = toolchain.compiler;
-  const auto shims = root_.path() / "bin";
-  const auto temp = root_.path() / "tmp";
-
-  Session session{.socket = temp / "driver.socket",
-                  .scratch = temp,
-                  .nvcc = compiler.nvcc(),
-                  .cxx = compiler.cxx,
-                  .folders = {{"source", source},
-                              {"build", build_dir_},
-                              {"torch", toolchain.torch.dir},
-                              {"toolchain", compiler.cuda_root}},
-                  .shared_link_flags = portable_link_flags(compiler, shims)};
-  if (toolchain.python_include) session.folders["python"] = *toolchain.python_include;
-  write_shims(session, shims);
-
-  access_ = {.readable = {source, shims, toolchain.torch.dir, compiler.ninja,
-                          compiler.ninja.parent_path().parent_path() / "lib"},
-             .writable = {build_dir_, temp}};
-  append(access_.readable, compiler.folders);
+      build_dir_(root_.path() / "build"),
+      source_(toolchain.backend ? build_dir_ / "source" : setup.source),
+      toolkit_(mill, id_, wheel.recipe->name, toolchain,
+               session_for(wheel, toolchain, setup, source_, build_dir_), root_.path()) {
+  make_directories(build_dir_);
+  make_directories(stage());
+  access_ = {.readable = {setup.source, toolkit_.home(), stage()},
+             .writable = {build_dir_, toolkit_.temp()}};
+  append(access_.readable, folders_of(toolchain));
   append(access_.readable, launcher_files());
-  if (toolchain.python_include) access_.readable.push_back(*toolchain.python_include);
 
-  environment_ = {{"PATH", fmt::format("{}:/usr/bin:/bin", shims.string())},
-                  {"HOME", temp},
-                  {"TMPDIR", temp},
-                  {"LC_ALL", "C"},
-                  {"TZ", "UTC"},
-                  {"SOURCE_DATE_EPOCH", std::to_string(kZipEpoch)},  // Fixes __DATE__ and __TIME__.
-                  {"MAX_JOBS", std::to_string(width())}};
+  environment_ = {
+      {"PATH", "/usr/bin:/bin"},
+      {"HOME", toolkit_.temp()},
+      {"TMPDIR", toolkit_.temp()},
+      {"USER", "wheelmill"},
+      {"LC_ALL", "C"},
+      {"TZ", "UTC"},
+      {"SOURCE_DATE_EPOCH", std::to_string(kZipEpoch)}};  // Fixes __DATE__ and __TIME__.
+  if (const auto& backend = toolchain.backend) {
+    fs::copy(setup.source, source_, fs::copy_options::recursive);
+    environment_["PATH"].insert(0, backend->executable.parent_path().native() + ":");
+    if (backend->requirements)
+      environment_["PATH"].insert(0, backend->requirements->native() + "/bin:");
+  }
+  toolkit_.announce(environment_);
 }
 
-int Workshop::run(const Strings& argv, const ChunkSink& output) const {
-  const auto command = mill_.sandbox.wrap({argv, environment_, build_dir_}, access_);
-  const auto result = wheelmill::run(command, {.nice = mill_.nice, .on_output = output});
-  if (const auto failure = server_.failure()) throw Error(*failure);
-  return result.status;
+void Workshop::run(const Strings& argv, const Environment& extra,
+                   const std::string& failure_code) const {
+  auto environment = extra;
+  environment.insert(environment_.begin(), environment_.end());
+  const auto logged_before = fs::file_size(log_.name());
+  const auto log = [&](std::string_view text) {
+    log_.write(replace_all(text, source_.native(), shown_as_.native()));
+    if (const auto now = read_ninja_status(text)) progress_.set(id_, *now);
+  };
+  const auto result = wheelmill::run(mill_.sandbox.wrap({argv, environment, build_dir_}, access_),
+                                     {.nice = mill_.nice, .on_output = log});
+  if (const auto failure = toolkit_.server().failure()) throw Error(*failure);
+  if (!result.ok()) throw_failure(read_file(log_.name()).substr(logged_before), failure_code);
+}
+
+void Workshop::throw_failure(std::string_view output, const std::string& code) const {
+  auto cause = diagnose_build_log(output, code);
+  if (cause.code == "fatbin-too-large")
+    cause.message += "\ndevice code: " + list_sizes(device_code_of_objects(build_dir_));
+  if (cause.code == "disk-full") cause.fix = advice_for_full_disk(build_dir_);
+  throw Error(fmt::format("{}\nthe whole log is {}", cause.message, log_.name()), cause.fix,
+              cause.code);
+}
+
+void require_no_link(const fs::path& file) {
+  if (fs::weakly_canonical(file) == file) return;
+  throw Error(
+      fmt::format("the build left a symbolic link in place of {}", file.filename().string()));
 }
 
 Strings ignored_variables(const Environment& environment) {

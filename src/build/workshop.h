@@ -1,43 +1,58 @@
 #pragma once
 
 #include <functional>
-
-#include "compile/server.h"
-#include "toolchain/toolchain.h"
+#include "build/progress.h"
+#include "build/stand_in.h"
+#include "plan/plan.h"
 
 namespace wheelmill {
 
-// What all cells of a run share.
-struct Mill {
-  const Sandbox& sandbox;
-  StepRunner& steps;
-  fs::path scratch;
-  int width = 1;  // How many compiles a build starts at once. The governor decides how many run.
-  int nice = 0;
+struct WorkshopSetup {
+  fs::path source;    // The run's copy of the sources.
+  fs::path shown_as;  // Their own folder, to which messages should lead.
+  std::optional<std::set<std::string>> left_to_others;  // See Session.
+  fs::path log_file;
 };
 
 // The place where one wheel is built: a sandbox with no network and a clean environment, in which
-// the sources and the toolchain are read-only, and nvcc and c++ lead to the launcher.
+// the toolchain is read-only, and the compilers lead to the launcher.
 class Workshop {
  public:
-  Workshop(const Mill& mill, const StepOrigin& origin, const Toolchain& toolchain,
-           const fs::path& source);
+  Workshop(Mill& mill, const PlannedWheel& wheel, const Toolchain& toolchain,
+           const WorkshopSetup& setup, Progress& progress);
 
-  // The one folder that a build can write to, and where its commands start.
+  // Where commands start, and can write.
   const fs::path& build_dir() const { return build_dir_; }
+  // Read-only for the native builder. A backend gets a copy of its own, within the build folder.
+  const fs::path& source() const { return source_; }
+  // Commands can read this, but only the driver can write to it.
+  fs::path stage() const { return root_.path() / "stage"; }
   int width() const { return mill_.width; }
+  std::set<std::string> facts(Fact kind) const { return toolkit_.server().facts(kind); }
 
-  // Returns the status. Throws the Error behind it, if the driver knows one.
-  int run(const Strings& argv, const ChunkSink& output) const;
+  // Throws an Error with the compiler's own words, and the cause where it is known.
+  void run(const Strings& argv, const Environment& extra = {},
+           const std::string& failure_code = "compile-failed") const;
 
  private:
+  [[noreturn]] void throw_failure(std::string_view output, const std::string& code) const;
+
   const Mill& mill_;
+  const std::string id_;
+  Progress& progress_;
+  const fs::path shown_as_;
+  const Descriptor log_;
   const TempDir root_;
   const fs::path build_dir_;
+  const fs::path source_;
+  const StandInToolkit toolkit_;
   Access access_;
   Environment environment_;
-  CompileServer server_;
 };
+
+// For a file that a build made. We read it with our own rights, so a link could make us pack any
+// file of the user's.
+void require_no_link(const fs::path& file);
 
 // The variables of this process that would change other tools' builds, and do not change ours.
 Strings ignored_variables(const Environment& environment);

@@ -1,4 +1,3 @@
-// An entry is a zstd frame: one line of JSON, {format, key, log, sizes}, then each file's bytes.
 #include "cache/step_cache.h"
 
 #include <fcntl.h>
@@ -8,73 +7,14 @@
 
 #include <algorithm>
 
-#include "cache/zstd_stream.h"
-#include "util/json.h"
+#include "cache/entry.h"
+#include "cache/remote_cache.h"
+#include "util/hash.h"
 
 namespace wheelmill {
 namespace {
 
-constexpr int kFormat = 1;
-
-// Takes an entry's content piece by piece, and writes out the files in it.
-class EntryUnpacker {
- public:
-  EntryUnpacker(const std::string& key, const Strings& files, const fs::path& folder)
-      : key_(key), files_(files), folder_(folder) {}
-
-  void feed(std::string_view bytes) {
-    if (!log_ && is_sound_) read_header(bytes);
-    while (log_ && is_sound_ && !bytes.empty()) {
-      const auto count = std::min(left_in_file_, bytes.size());
-      is_sound_ = count > 0;
-      current_.write(bytes.substr(0, count));
-      bytes.remove_prefix(count);
-      left_in_file_ -= count;
-      open_next_file();
-    }
-  }
-
-  // The log, if the entry was whole.
-  std::optional<std::string> finish() const {
-    return is_sound_ && left_in_file_ == 0 && next_file_ == files_.size() ? log_ : std::nullopt;
-  }
-
- private:
-  void read_header(std::string_view& bytes) {
-    const auto end = bytes.find('\n');
-    header_ += bytes.substr(0, end);
-    if (end == std::string_view::npos) return;
-    bytes.remove_prefix(end + 1);
-    try {
-      const auto header = Json::parse(header_);
-      sizes_ = header.at("sizes").get<std::vector<std::size_t>>();
-      log_ = header.at("log").get<std::string>();
-      is_sound_ = header.at("format") == kFormat && header.at("key") == key_ &&
-                  sizes_.size() == files_.size();
-    } catch (const Json::exception&) {
-      is_sound_ = false;
-    }
-    if (is_sound_) open_next_file();
-  }
-
-  void open_next_file() {
-    for (; left_in_file_ == 0 && next_file_ < files_.size(); ++next_file_) {
-      current_ = Descriptor::create(folder_ / files_[next_file_]);
-      left_in_file_ = sizes_[next_file_];
-    }
-  }
-
-  const std::string& key_;
-  const Strings& files_;
-  const fs::path& folder_;
-  std::string header_;
-  std::optional<std::string> log_;
-  std::vector<std::size_t> sizes_;
-  std::size_t next_file_ = 0;
-  std::size_t left_in_file_ = 0;
-  Descriptor current_;
-  bool is_sound_ = true;
-};
+constexpr const char* kSteps = "steps";
 
 struct Entry {
   fs::path path;
@@ -82,7 +22,8 @@ struct Entry {
   std::pair<std::time_t, long> used;
 };
 
-// Files that a killed writer left are among them, so they too are pruned in the end.
+// Most recently used first. Files that a killed writer left are among them, so they too are pruned
+// in the end.
 std::vector<Entry> list_entries(const fs::path& root) {
   std::vector<Entry> entries;
   for (const auto& bucket : list_folder(root)) {
@@ -93,12 +34,14 @@ std::vector<Entry> list_entries(const fs::path& root) {
       }
     }
   }
+  std::ranges::sort(entries, std::greater(), &Entry::used);
   return entries;
 }
 
 }  // namespace
 
-StepCache::StepCache(const fs::path& cache_dir) : root_(cache_dir / "steps") {}
+StepCache::StepCache(const fs::path& cache_dir, RemoteCache* remote)
+    : root_(cache_dir / kSteps), remote_(remote) {}
 
 fs::path StepCache::entry_path(const std::string& key) const {
   return root_ / key.substr(0, 2) / key;
@@ -106,40 +49,63 @@ fs::path StepCache::entry_path(const std::string& key) const {
 
 std::optional<std::string> StepCache::restore(const std::string& key, const Strings& files,
                                               const fs::path& folder) const {
+  auto log = restore_local(key, files, folder);
+  if (!log && remote_ != nullptr && remote_->get(key, entry_path(key)))
+    log = restore_local(key, files, folder);
+  return log;
+}
+
+std::optional<std::string> StepCache::restore_local(const std::string& key, const Strings& files,
+                                                    const fs::path& folder) const {
   const auto path = entry_path(key);
   const int fd = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return std::nullopt;
   const Descriptor entry(fd, path);
 
-  EntryUnpacker unpacker(key, files, folder);
-  auto log = read_zstd(entry, [&](std::string_view bytes) { unpacker.feed(bytes); })
-                 ? unpacker.finish()
-                 : std::nullopt;
+  auto log = unpack_entry(entry, key, files, folder);
   if (log) {
     ::futimens(entry.get(), nullptr);  // Marks it as used, for prune().
   } else {
-    spdlog::warn("the cache entry {} is damaged, so its step runs again", path.string());
-    for (const auto& file : files) fs::remove(folder / file);
+    spdlog::warn("the cache entry {} is damaged, and will be replaced", key);
   }
   return log;
 }
 
 void StepCache::store(const std::string& key, const Strings& files, const fs::path& folder,
                       const std::string& log) const {
-  std::vector<std::size_t> sizes;
-  for (const auto& file : files) sizes.push_back(fs::file_size(folder / file));
-  const Json header{{"format", kFormat}, {"key", key}, {"log", log}, {"sizes", sizes}};
+  const auto path = entry_path(key);
+  write_entry(path, key, files, folder, log);
+  if (remote_ != nullptr && is_file(path)) remote_->put(key, path);
+}
 
-  AtomicFile entry(entry_path(key));
-  ZstdWriter writer([&](std::string_view bytes) { entry.write(bytes); });
-  writer.write(to_compact_text(header) + "\n");
-  for (const auto& file : files) {
-    Descriptor::open_to_read(folder / file).read_to_end([&](std::string_view bytes) {
-      writer.write(bytes);
-    });
+Strings StepCache::newest_entries(Bytes room) const {
+  Strings names;
+  for (const auto& entry : list_entries(root_)) {
+    if (!is_sha256(entry.path.filename().native())) continue;
+    room -= entry.size;
+    if (room >= 0) names.push_back(entry.path.lexically_relative(root_.parent_path()));
   }
-  writer.finish();
-  entry.commit();
+  return names;
+}
+
+CacheSize StepCache::adopt(const fs::path& other_cache_dir) const {
+  CacheSize adopted;
+  for (const auto& entry : list_entries(other_cache_dir / kSteps)) {
+    const auto key = entry.path.filename().string();
+    // Behind a link there could be any file of the user's.
+    if (!is_sha256(key) || fs::canonical(entry.path) != entry.path || !is_file(entry.path) ||
+        !is_sound_entry(entry.path, key)) {
+      spdlog::warn("{} is not a sound cache entry, and is left out", key);
+    } else if (!is_file(entry_path(key))) {
+      make_directories(entry_path(key).parent_path());
+      fs::rename(entry.path, entry_path(key));
+      // Behind all that this machine has used, so that an export drops first what no build needs.
+      fs::last_write_time(entry_path(key),
+                          fs::file_time_type::clock::now() - std::chrono::hours(24));
+      adopted = {adopted.entries + 1, adopted.bytes + entry.size};
+    }
+  }
+  return adopted;
 }
 
 CacheSize StepCache::size() const {
@@ -151,10 +117,8 @@ CacheSize StepCache::size() const {
 }
 
 CacheSize StepCache::prune(Bytes keep) const {
-  auto entries = list_entries(root_);
-  std::ranges::sort(entries, std::greater(), &Entry::used);
   CacheSize removed;
-  for (const auto& entry : entries) {
+  for (const auto& entry : list_entries(root_)) {
     keep -= entry.size;
     if (keep < 0 && ::unlink(entry.path.c_str()) == 0) {
       removed = {removed.entries + 1, removed.bytes + entry.size};

@@ -9,6 +9,8 @@
 
 namespace wheelmill {
 
+class RemoteCache;
+
 struct CacheSize {
   std::size_t entries = 0;
   Bytes bytes = 0;
@@ -18,7 +20,8 @@ struct CacheSize {
 // any number of processes and hosts can share the folder without locks.
 class StepCache {
  public:
-  explicit StepCache(const fs::path& cache_dir);
+  // A miss is looked for in `remote`, which also gets each new entry.
+  explicit StepCache(const fs::path& cache_dir, RemoteCache* remote = nullptr);
 
   // Writes the entry's files into `folder` and returns the step's log. A damaged entry is a miss.
   std::optional<std::string> restore(const std::string& key, const Strings& files,
@@ -30,10 +33,18 @@ class StepCache {
   // Removes the least recently used entries until the rest fit. Returns what was removed.
   CacheSize prune(Bytes keep) const;
 
+  // The entries' paths from the cache folder, most recently used first, as far as they fit.
+  Strings newest_entries(Bytes room) const;
+  // Moves in the sound entries of another cache folder that this one lacks, and counts them.
+  CacheSize adopt(const fs::path& other_cache_dir) const;
+
  private:
+  std::optional<std::string> restore_local(const std::string& key, const Strings& files,
+                                           const fs::path& folder) const;
   fs::path entry_path(const std::string& key) const;
 
   fs::path root_;
+  RemoteCache* remote_;
 };
 
 }  // namespace wheelmill

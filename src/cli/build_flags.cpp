@@ -1,11 +1,15 @@
 #include "cli/build_flags.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
 
 #include "cli/commands.h"
 #include "cli/progress_display.h"
+#include "cluster/allocation.h"
+#include "plan/variables.h"
+#include "publish/github.h"
 #include "util/error.h"
 #include "util/stop.h"
 
@@ -28,6 +32,13 @@ std::size_t count_in(const RunReport& report, WheelState state) {
   return static_cast<std::size_t>(std::ranges::count(report.wheels, state, &WheelResult::state));
 }
 
+void tell_github(const RunReport& report) {
+  fmt::print(stderr, "{}", github_annotations(report));
+  if (const auto summary = lookup(inherited_environment(), "GITHUB_STEP_SUMMARY")) {
+    Descriptor::open(*summary, O_WRONLY | O_CREAT | O_APPEND).write(github_summary(report));
+  }
+}
+
 }  // namespace
 
 void declare_project_flags(const Flags& flags, ProjectRequest& request) {
@@ -38,27 +49,39 @@ void declare_project_flags(const Flags& flags, ProjectRequest& request) {
                "torch versions: 2.9,2.11.0");
   declare_axis(what, axes, Axis::kPython, axes.python, parse_python, "Python versions: 3.12,3.13t");
   declare_axis(what, axes, Axis::kAbi, axes.abi, parse_abi, "C++ ABIs: cxx11,pre-cxx11");
-  declare_axis(what, axes, Axis::kArch, axes.arch, parse_archs,
-               "The GPU archs of one wheel: 8.0,9.0. Repeat it for more wheels");
+  declare_arch_flag(what, axes);
   what.option("--only GLOB", "Keep only the cells whose id matches",
               [&](const std::string& glob) { request.only.push_back(glob); });
+  what.option("--shard K/N", "Keep only the Kth of N parts, counting from 1",
+              [&](const std::string& text) { request.shard = parse_shard(text); });
+  what.flag("--compile-only", request.compile_only,
+            "Fill the cache and write no wheel; --shard then divides each wheel's files");
 
   const auto with = flags.group("What to build with");
   with.option("--toolchain KIND", "auto, host or managed", [&](const std::string& text) {
     request.toolchain =
         static_cast<ToolchainChoice>(choose_from(text, {"auto", "host", "managed"}));
   });
-  with.option("--env PATH", request.env,
-              "An interpreter or a prefix, in place of the Python on PATH");
-  with.option("--cuda-home DIR", request.cuda_home, "The toolkit for a host build");
+  declare_host_flags(with, request);
   with.option("--lock FILE", request.lock_file,
               "The lock, in place of NAME.lock.json beside the matrix");
   with.flag("--locked", request.locked, "Fail if the lock is missing or stale");
-  with.flag("--offline", request.offline, "Download nothing");
-  with.option("--store-dir DIR", request.store_dir, "Where downloads and toolchains are kept");
 }
 
-void declare_build_flags(const Flags& flags, BuildOptions& options) {
+void declare_arch_flag(const Flags& flags, Axes& axes) {
+  declare_axis(flags, axes, Axis::kArch, axes.arch, parse_archs,
+               "The GPU archs of one wheel: 8.0,9.0. Repeat it for more wheels");
+}
+
+void declare_host_flags(const Flags& flags, ProjectRequest& request) {
+  flags.option("--env PATH", request.env,
+               "An interpreter or a prefix, in place of the Python on PATH");
+  flags.option("--cuda-home DIR", request.cuda_home, "The toolkit for a host build");
+  flags.flag("--offline", request.offline, "Download nothing");
+  flags.option("--store-dir DIR", request.store_dir, "Where downloads and toolchains are kept");
+}
+
+void declare_step_flags(const Flags& flags, BuildOptions& options) {
   const auto how = flags.group("How to build");
   how.option("--memory SIZE", "Use at most this much memory: 48G",
              [&](const std::string& text) { options.limits.memory = parse_bytes(text); });
@@ -71,13 +94,35 @@ void declare_build_flags(const Flags& flags, BuildOptions& options) {
     options.sandbox =
         choice == 0 ? std::nullopt : std::optional(static_cast<SandboxKind>(choice - 1));
   });
-  how.flag("--fail-fast", options.fail_fast, "Stop at the first wheel that fails");
-  how.option("--deadline TIME", "Stop after this long, to go on later: 5h",
-             [](const std::string& text) { stop_after(parse_duration(text)); });
+  how.option("--step-timeout TIME", "Fail a step that runs longer than this (default 4h)",
+             [&](const std::string& text) { options.limits.step_time = parse_duration(text); });
   how.option("--cache-dir DIR", options.cache_dir, "Where compiled steps are kept");
   how.option("--cache-max SIZE", "Shrink the cache to this size afterwards",
              [&](const std::string& text) { options.cache_max = parse_bytes(text); });
   how.option("--work-dir DIR", options.work_dir, "Scratch space");
+
+  auto& remote = options.remote;
+  remote.url = lookup(inherited_environment(), variable::kRemoteCache).value_or("");
+  remote.token = lookup(inherited_environment(), variable::kRemoteToken);
+  how.option("--remote-cache URL", "An HTTP server that shares compiled steps",
+             [&](const std::string& url) {
+               if (!url.starts_with("http://") && !url.starts_with("https://")) {
+                 throw UsageError(fmt::format("\"{}\" is not an http or https URL", url),
+                                  "for a shared folder, use --cache-dir");
+               }
+               remote.url = url;
+             });
+  how.flag("--remote-read-only", remote.read_only, "Put nothing on that server");
+}
+
+void declare_build_flags(const Flags& flags, BuildOptions& options) {
+  declare_step_flags(flags, options);
+  const auto how = flags.group("How to build");
+  how.option("--store-max SIZE", "Keep the store to this size, fetching one toolchain at a time",
+             [&](const std::string& text) { options.store_max = parse_bytes(text); });
+  how.flag("--fail-fast", options.fail_fast, "Stop at the first wheel that fails");
+  how.option("--deadline TIME", "Stop after this long, to go on later: 5h",
+             [&](const std::string& text) { options.deadline = parse_duration(text); });
 }
 
 void accept_build_flags(const Flags& flags) {
@@ -92,17 +137,23 @@ void declare_out_flag(const Flags& flags, BuildOptions& options) {
 }
 
 RunReport build_and_summarize(Project& project, const BuildOptions& options) {
+  const auto allocation = slurm_deadline();
+  if (options.deadline || allocation) {
+    stop_after(
+        std::min(options.deadline.value_or(Seconds::max()), allocation.value_or(Seconds::max())));
+  }
   auto report = build_project(project, options, show_progress);
+  if (lookup(inherited_environment(), "GITHUB_ACTIONS") == "true") tell_github(report);
   Strings tally;
-  for (const auto state :
-       {WheelState::kBuilt, WheelState::kCached, WheelState::kFailed, WheelState::kPending}) {
+  for (const auto state : {WheelState::kBuilt, WheelState::kCached, WheelState::kCompiled,
+                           WheelState::kFailed, WheelState::kPending}) {
     if (const auto count = count_in(report, state)) {
       tally.push_back(fmt::format("{} {}", count, to_string(state)));
     }
   }
   const auto& steps = report.counts;
   if (report.steps.empty()) {
-    spdlog::info("wheels: {}", join(tally, ", "));
+    spdlog::info("wheels: {}", tally.empty() ? "none in this shard" : join(tally, ", "));
   } else {
     spdlog::info("wheels: {}; steps: {} run, {} cached, {} uncacheable; peak memory {}; {}",
                  join(tally, ", "), steps.run, steps.cached, steps.uncacheable,

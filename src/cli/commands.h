@@ -9,7 +9,7 @@ inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitResumable = 75;
 inline constexpr int kExitInterrupted = 130;
 
-// One file each.
+// One file for each command, or group of commands.
 Action declare_plan(const Flags& flags);
 Action declare_lock(const Flags& flags);
 Action declare_fetch(const Flags& flags);
@@ -20,6 +20,12 @@ Action declare_audit(const Flags& flags);
 Action declare_doctor(const Flags& flags);
 Action declare_explain(const Flags& flags);
 Action declare_index(const Flags& flags);
+Action declare_run(const Flags& flags);
+Action declare_merge(const Flags& flags);
+Action declare_slurm_submit(const Flags& flags);
+Action declare_slurm_status(const Flags& flags);
+Action declare_slurm_cancel(const Flags& flags);
+Action declare_completion(const Flags& flags);
 Action declare_cache(const Flags& flags);
 Action declare_recipes(const Flags& flags);
 

@@ -15,9 +15,7 @@ Action declare_fetch(const Flags& flags) {
   return [request] {
     Project project(*request);
     if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
-    for (const auto& wheel : project.plan().wheels) {
-      if (!wheel.recipe->is_pure()) project.toolchain(wheel);
-    }
+    project.fetch_all();
     spdlog::info("the store has all that is needed for {}",
                  count_of(project.plan().wheels.size(), "wheel"));
     fmt::print("{}\n", store_dir(request->store_dir).string());

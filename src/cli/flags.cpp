@@ -29,25 +29,43 @@ CLI::Option* add_option(CLI::App& app, const std::string& usage, const std::stri
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-std::string advice_for(const CLI::App& app, const std::vector<Subcommand>& commands,
-                       const Strings& arguments) {
+constexpr std::string_view kTrailing = "-- ";
+
+const CLI::App& innermost(const CLI::App& app) {
   const auto chosen = app.get_subcommands();
+  return chosen.empty() ? app : innermost(*chosen.front());
+}
+
+std::string full_name(const CLI::App& app) {
+  return app.get_parent() == nullptr ? app.get_name()
+                                     : full_name(*app.get_parent()) + " " + app.get_name();
+}
+
+std::string advice_for(const CLI::App& command, const Strings& arguments) {
+  const auto choices = command.get_subcommands({});
   Strings known;
-  if (chosen.empty()) {
-    for (const auto& command : commands) known.emplace_back(command.name);
-  } else {
-    for (const auto* option : std::as_const(*chosen[0]).get_options()) {
-      known.push_back(option->get_name());
-    }
-  }
+  for (const auto* choice : choices) known.push_back(choice->get_name());
+  for (const auto* option : command.get_options()) known.push_back(option->get_name());
   for (const auto& argument : arguments) {
-    if (!chosen.empty() && !argument.starts_with("--")) continue;
+    if (choices.empty() && !argument.starts_with("--")) continue;
     const auto word = argument.substr(0, argument.find('='));
     if (const auto nearest = nearest_spelling(word, known); nearest && *nearest != word) {
       return fmt::format("write {} for {}", *nearest, word);
     }
   }
-  return fmt::format("see `wheelmill {}--help`", chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  return fmt::format("see `{} --help`", full_name(command));
+}
+
+void summarize(const CLI::App& parent, std::vector<CommandSummary>& summaries) {
+  for (const auto* command : parent.get_subcommands({})) {
+    const auto name = full_name(*command);
+    auto& summary = summaries.emplace_back(CommandSummary{name.substr(name.find(' ') + 1)});
+    for (const auto* option : command->get_options()) {
+      if (option->nonpositional() && !option->get_group().empty())
+        summary.options.push_back(option->get_name());
+    }
+    summarize(*command, summaries);
+  }
 }
 
 }  // namespace
@@ -86,31 +104,68 @@ void Flags::option_with_default(const std::string& usage, const std::string& hel
   add_option(app_, usage, help, set)->group(heading_)->type_size(0, 1);
 }
 
+const Strings& Flags::trailing(const std::string& name, const std::string& help) const {
+  app_.footer(fmt::format("{}{}...  {}\n\n{}", kTrailing, name, help, app_.get_footer()));
+  return after_dashes_;
+}
+
+Strings Flags::given_except(const Strings& names) const {
+  Strings words;
+  for (const auto* option : std::as_const(app_).get_options()) {
+    const auto name = option->get_name();
+    if (!option->nonpositional() || std::ranges::count(names, name) > 0) continue;
+    for (const auto& value : option->results())
+      words.push_back(option->get_expected_max() == 0 ? name : fmt::format("{}={}", name, value));
+  }
+  return words;
+}
+
+std::vector<CommandSummary> Flags::all_commands() const {
+  std::vector<CommandSummary> summaries;
+  summarize(*app_.get_parent(), summaries);
+  return summaries;
+}
+
 int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv) {
   CLI::App app("Builds PyTorch CUDA extension wheels for a whole matrix.", "wheelmill");
   app.set_version_flag("--version", fmt::format("wheelmill {}", program_version()));
   app.require_subcommand(1);
   app.option_defaults()->group("Options");
 
+  const Strings words(argv + 1, argv + argc);
+  const auto dashes = std::ranges::find(words, "--");
+  const Strings after_dashes(dashes == words.end() ? dashes : dashes + 1, words.end());
+
   bool verbose = false;
   std::map<const CLI::App*, Action> actions;
   for (const auto& command : commands) {
-    auto* parser = app.add_subcommand(command.name, command.summary);
+    const auto path = split(command.name, " ");
+    auto* parser = (path.size() > 1 ? app.get_subcommand(path[0]) : &app)
+                       ->add_subcommand(path.back(), command.summary);
     parser->get_help_ptr()->group("Options");
     parser->footer(fmt::format("Example: wheelmill {} {}", command.name, command.example));
-    actions[parser] = command.declare(Flags(*parser));
+    if (command.declare == nullptr) {
+      parser->require_subcommand(1);
+      continue;
+    }
+    actions[parser] = command.declare(Flags(*parser, after_dashes));
     parser->add_flag("-v,--verbose", verbose, "Say more about what is going on");
   }
 
   try {
-    app.parse(argc, argv);
+    app.parse(1 + static_cast<int>(dashes - words.begin()), argv);
   } catch (const CLI::Success& request) {  // --help or --version
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what(), advice_for(app, commands, Strings(argv + 1, argv + argc)));
+    throw UsageError(error.what(), advice_for(innermost(app), {words.begin(), dashes}));
+  }
+  const auto& chosen = innermost(app);
+  if (!after_dashes.empty() && !chosen.get_footer().starts_with(kTrailing)) {
+    throw UsageError(fmt::format("`{}` takes nothing after --", full_name(chosen)),
+                     "drop it; for a path that starts with a dash, write ./-name");
   }
   if (verbose) spdlog::set_level(spdlog::level::debug);
-  return actions.at(app.get_subcommands().front())();
+  return actions.at(&chosen)();
 }
 
 std::size_t choose_from(const std::string& text, const Strings& choices) {

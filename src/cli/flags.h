@@ -14,12 +14,17 @@ class App;
 
 namespace wheelmill {
 
+struct CommandSummary {
+  std::string name;  // "build", or "slurm submit"
+  Strings options;
+};
+
 // What a command declares its arguments with. It hides CLI11, which is slow to compile.
 class Flags {
  public:
   using Setter = std::function<void(const std::string&)>;
 
-  explicit Flags(CLI::App& app) : app_(app) {}
+  Flags(CLI::App& app, const Strings& after_dashes) : app_(app), after_dashes_(after_dashes) {}
   // Declares what follows under a heading in --help.
   Flags group(const std::string& heading) const;
   // Leaves what follows out of --help, whatever its heading.
@@ -43,8 +48,16 @@ class Flags {
     option(usage, help, [&value](const std::string& text) { value = text; });
   }
 
+  // Declares the words after "--", which are passed on as they are.
+  const Strings& trailing(const std::string& name, const std::string& help) const;
+  // After parsing: the options that were given, but for those named, as words of a command.
+  Strings given_except(const Strings& names) const;
+  // Every command of the program, with its options.
+  std::vector<CommandSummary> all_commands() const;
+
  private:
   CLI::App& app_;
+  const Strings& after_dashes_;
   std::string heading_ = "Options";
 };
 
@@ -52,10 +65,10 @@ class Flags {
 using Action = std::function<int()>;
 
 struct Subcommand {
-  const char* name;
+  const char* name;  // Of two words for a command in a group.
   const char* summary;
   const char* example;
-  Action (*declare)(const Flags&);
+  Action (*declare)(const Flags&);  // Null for a group.
 };
 
 // Parses the command line and runs the command that it names. Throws UsageError.

@@ -18,6 +18,12 @@ struct InstallOptions {
   BuildOptions build;
 };
 
+Strings top_level_modules(const Paths& wheels) {
+  Strings modules;
+  for (const auto& wheel : wheels) append(modules, WheelArchive(wheel).top_level_modules());
+  return modules;
+}
+
 void install_and_try(const Paths& wheels, const Strings& modules, const HostPython& python,
                      bool offline) {
   install_wheels(wheels, python, offline);
@@ -31,6 +37,9 @@ int build_and_install(InstallOptions options) {
   if (options.request.toolchain == ToolchainChoice::kManaged) {
     throw UsageError("install builds against the environment's own torch",
                      "drop --toolchain managed, or build first and install from the folder");
+  }
+  if (options.request.shard || options.request.compile_only) {
+    throw UsageError("install needs whole wheels", "drop --shard and --compile-only");
   }
   options.request.toolchain = ToolchainChoice::kHost;
   Project project(options.request);
@@ -48,7 +57,8 @@ int build_and_install(InstallOptions options) {
   const auto report = build_and_summarize(project, options.build);
   if (const int status = exit_status_of(report); status != 0) return status;
 
-  install_and_try(finished_wheels(report, options.build.out), modules, *project.host(),
+  const auto wheels = finished_wheels(report, options.build.out);
+  install_and_try(wheels, modules.empty() ? top_level_modules(wheels) : modules, *project.host(),
                   options.request.offline);
   return 0;
 }
@@ -73,9 +83,7 @@ int pick_and_install(const ProjectRequest& request) {
         "`wheelmill doctor` prints the command that builds one");
   }
 
-  Strings modules;
-  for (const auto& wheel : pick.wheels) append(modules, WheelArchive(wheel).top_level_modules());
-  install_and_try(pick.wheels, modules, python, request.offline);
+  install_and_try(pick.wheels, top_level_modules(pick.wheels), python, request.offline);
   return 0;
 }
 

@@ -14,7 +14,7 @@ Action declare_lock(const Flags& flags) {
   flags.required("TARGET", options->request.target, kTargetHelp);
   flags.option_with_default(
       "--upgrade [NAME]",
-      "Pin anew: everything, or torch, python, cuda, or what holds that package",
+      "Pin anew: everything, or torch, python, cuda, a recipe's source, or what holds that package",
       [&upgrade = options->upgrade](const std::string& names) {
         if (!upgrade) upgrade.emplace();
         append(*upgrade, split(names, ","));

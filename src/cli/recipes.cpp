@@ -18,7 +18,7 @@ Action declare_recipes(const Flags& flags) {
                       {"distribution", recipe.distribution},
                       {"version", recipe.version},
                       {"description", recipe.description}});
-      if (!*json) fmt::print("{:<20}{:<8}{}\n", recipe.name, recipe.version, recipe.description);
+      if (!*json) fmt::print("{:<20}{:<13}{}\n", recipe.name, recipe.version, recipe.description);
     }
     if (*json) fmt::print("{}", to_pretty_text({{"format", 1}, {"recipes", list}}));
     return 0;

@@ -24,6 +24,7 @@ Findings rebuild_and_compare(VerifyOptions options) {
   options.request.locked = true;  // New pins would make it another build.
   options.build.out = scratch.path() / "out";
   options.build.cache_dir = scratch.path() / "cache";
+  options.build.remote = {};
   Project project(options.request);
   const auto report = build_and_summarize(project, options.build);
 

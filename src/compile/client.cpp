@@ -24,12 +24,19 @@ ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const C
   ProcessResult result;
   auto reply = channel.receive();
   for (; reply.contains("start"); reply = channel.receive()) {
-    result = run(command);
-    channel.send(Attempt{result.ok(), was_killed(result.status, result.err), result.peak_memory});
+    result = run(command, {.streams = Streams::kWithInput});
+    channel.send(Attempt{result.ok(), was_killed(result.status, result.err), result.peak_memory,
+                         result.cpu_time});
   }
   const auto outcome = reply.at("outcome").get<StepOutcome>();
   if (outcome.is_fatal) throw Error(outcome.log);
   return result;
+}
+
+void tell(const fs::path& socket, Fact fact, const std::string& value) {
+  const auto channel = Channel::connect(socket);
+  channel.send({{"fact", fact}, {"value", value}});
+  channel.receive();
 }
 
 }  // namespace wheelmill

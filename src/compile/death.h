@@ -19,4 +19,8 @@ inline bool has_crashed(int status, std::string_view log) {
          status == 128 + SIGILL || (status != 0 && contains(log, "internal compiler error"));
 }
 
+inline bool has_no_space(std::string_view log) {
+  return contains(log, "No space left on device") || contains(log, "Disk quota exceeded");
+}
+
 }  // namespace wheelmill

@@ -55,7 +55,7 @@ const std::vector<Row> kNvccFlags = {
     // What these pass on to the host compiler is checked against its own list, in nvcc's listing.
     {Role::kCompiler,
      "-Xcompiler= --compiler-options= -forward-unknown-to-host-compiler "
-     "--forward-unknown-to-host-compiler"},
+     "--forward-unknown-to-host-compiler -fPIC -fvisibility* -fopenmp -Wall -Wextra"},
     {Role::kCompiler,
      "-gencode= --generate-code= -arch= --gpu-architecture= -code= --gpu-code= -O= --optimize= "
      "-std= --std= "
@@ -151,6 +151,11 @@ Arguments classify_nvcc_arguments(const Strings& words) {
       argument.role = Role::kUnknown;
   }
   return arguments;
+}
+
+std::string_view flag_name(const Argument& argument) {
+  const std::string_view first = argument.words.front();
+  return first.substr(0, first.find('='));
 }
 
 Strings words_with(const Arguments& arguments, const std::vector<Role>& roles) {

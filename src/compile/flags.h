@@ -35,6 +35,9 @@ using Arguments = std::vector<Argument>;
 Arguments classify_gcc_arguments(const Strings& words);
 Arguments classify_nvcc_arguments(const Strings& words);
 
+// "-std" for both "-std=c++17" and "-std c++17".
+std::string_view flag_name(const Argument& argument);
+
 // The words of all arguments with one of those roles, in order; or with none of them.
 Strings words_with(const Arguments& arguments, const std::vector<Role>& roles);
 Strings words_without(const Arguments& arguments, const std::vector<Role>& roles);

@@ -43,13 +43,17 @@ inline void from_json(const Json& json, LocalJob& job) {
 }
 
 inline void to_json(Json& json, const Attempt& attempt) {
-  json = {{"ok", attempt.ok}, {"killed", attempt.killed}, {"peak", attempt.peak}};
+  json = {{"ok", attempt.ok},
+          {"killed", attempt.killed},
+          {"peak", attempt.peak},
+          {"cpu", attempt.cpu_time.count()}};
 }
 
 inline void from_json(const Json& json, Attempt& attempt) {
   json.at("ok").get_to(attempt.ok);
   json.at("killed").get_to(attempt.killed);
   json.at("peak").get_to(attempt.peak);
+  attempt.cpu_time = Seconds(json.at("cpu").get<double>());
 }
 
 }  // namespace wheelmill

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include "util/files.h"
 
 namespace wheelmill {
 namespace {
@@ -68,6 +69,13 @@ std::string make_depfile(std::string_view target, const std::set<std::string>& f
   auto rule = escape_for_make(target) + ":";
   for (const auto& file : files) rule += " \\\n  " + escape_for_make(file);
   return rule + "\n";
+}
+
+void write_depfile(const Arguments& arguments, const std::set<std::string>& files) {
+  if (!has_role(arguments, Role::kWriteDepfile) || !has_role(arguments, Role::kDepfile)) return;
+  const auto target =
+      has_role(arguments, Role::kDepfileTarget) ? Role::kDepfileTarget : Role::kOutput;
+  write_file(value_of(arguments, Role::kDepfile), make_depfile(value_of(arguments, target), files));
 }
 
 }  // namespace wheelmill

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "compile/flags.h"
 #include "compile/path_map.h"
 
 namespace wheelmill {
@@ -19,5 +20,7 @@ Preprocessed canonicalize(std::string_view text, const PathMap& paths, const fs:
 
 // A Makefile rule, as -MD writes it.
 std::string make_depfile(std::string_view target, const std::set<std::string>& files);
+// Writes that where the command asks for it, if it does.
+void write_depfile(const Arguments& arguments, const std::set<std::string>& files);
 
 }  // namespace wheelmill

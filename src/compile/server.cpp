@@ -53,7 +53,8 @@ void serve_slot(const Channel& channel, const LocalJob& job, const StepOrigin& o
        .why_uncacheable = job.why_uncacheable,
        .ok = attempt.ok,
        .peak = run.peak,
-       .retries = run.retries},
+       .retries = run.retries,
+       .cpu_time = run.cpu_time},
       run.start);
   channel.send({{"outcome", StepOutcome{}}});
 }
@@ -76,6 +77,11 @@ CompileServer::~CompileServer() {
 std::optional<Error> CompileServer::failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
+}
+
+std::set<std::string> CompileServer::facts(Fact kind) const {
+  const std::lock_guard lock(mutex_);
+  return facts_.contains(kind) ? facts_.at(kind) : std::set<std::string>();
 }
 
 void CompileServer::accept_connections() {
@@ -101,6 +107,10 @@ void CompileServer::serve(const Channel& channel) {
     const auto request = channel.receive();
     if (request.contains("step")) {
       serve_step(channel, request["step"].get<Step>(), origin_, runner_, scratch_);
+    } else if (request.contains("fact")) {
+      const std::lock_guard lock(mutex_);
+      facts_[request["fact"].get<Fact>()].insert(request.at("value").get<std::string>());
+      channel.send({{"outcome", StepOutcome{}}});
     } else {
       serve_slot(channel, request.at("slot").get<LocalJob>(), origin_, runner_);
     }

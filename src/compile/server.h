@@ -14,6 +14,7 @@ class Channel;
 // Answers the launchers of one cell, which it does not trust. A connection makes one request:
 //   step: the launcher sends a Step and its inputs, and gets the outcome and the outputs.
 //   slot: it is told when to start a process of its own, and reports how that ended.
+//   fact: it reports something that it has seen.
 class CompileServer {
  public:
   // Steps run in folders under `scratch`, which the cell must not be able to reach.
@@ -23,6 +24,7 @@ class CompileServer {
 
   // The first failure that a compiler's own messages do not explain.
   std::optional<Error> failure() const;
+  std::set<std::string> facts(Fact kind) const;
 
  private:
   void accept_connections();
@@ -35,6 +37,7 @@ class CompileServer {
 
   mutable std::mutex mutex_;
   std::optional<Error> failure_;
+  std::map<Fact, std::set<std::string>> facts_;
   std::thread acceptor_;
 };
 

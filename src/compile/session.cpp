@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "util/disk.h"
 #include "util/environment.h"
 #include "util/files.h"
 #include "util/json.h"
@@ -14,6 +15,25 @@ namespace {
 
 constexpr int kFormat = 1;
 
+Json rules_to_json(const CommandRules& rules) {
+  return {
+      {"archs", to_strings(rules.archs)},   {"add_archs", rules.add_archs},
+      {"cxx_standard", rules.cxx_standard}, {"nvcc_flags", rules.nvcc_flags},
+      {"cxx_flags", rules.cxx_flags},       {"drop_absolute_rpaths", rules.drop_absolute_rpaths}};
+}
+
+CommandRules rules_from_json(const Json& json) {
+  CommandRules rules;
+  for (const auto& arch : json.at("archs"))
+    rules.archs.push_back(parse_arch(arch.get<std::string>()));
+  json.at("add_archs").get_to(rules.add_archs);
+  json.at("cxx_standard").get_to(rules.cxx_standard);
+  json.at("nvcc_flags").get_to(rules.nvcc_flags);
+  json.at("cxx_flags").get_to(rules.cxx_flags);
+  json.at("drop_absolute_rpaths").get_to(rules.drop_absolute_rpaths);
+  return rules;
+}
+
 }  // namespace
 
 Session Session::load(const fs::path& file) {
@@ -22,34 +42,45 @@ Session Session::load(const fs::path& file) {
     const auto path = [&](const char* key) { return json.at(key).get<std::string>(); };
     session = {.socket = path("socket"),
                .scratch = path("scratch"),
+               .shims = file.parent_path(),
                .nvcc = path("nvcc"),
                .cxx = path("cxx"),
-               .shared_link_flags = json.at("shared_link_flags").get<Strings>()};
+               .cc = path("cc"),
+               .shared_link_flags = json.at("shared_link_flags").get<Strings>(),
+               .rules = rules_from_json(json.at("rules"))};
     for (const auto& [name, folder] : json.at("folders").items()) {
       session.folders[name] = folder.get<std::string>();
     }
+    if (json.contains("left_to_others"))
+      json["left_to_others"].get_to(session.left_to_others.emplace());
   });
   return session;
 }
 
-void write_shims(const Session& session, const fs::path& folder) {
-  auto folders = Json::object();
-  for (const auto& [name, path] : session.folders) folders[name] = path.string();
-  const auto file = folder / "session.json";
-  write_file(file, to_pretty_text({{"format", kFormat},
-                                   {"socket", session.socket.string()},
-                                   {"scratch", session.scratch.string()},
-                                   {"nvcc", session.nvcc.string()},
-                                   {"cxx", session.cxx.string()},
-                                   {"folders", folders},
-                                   {"shared_link_flags", session.shared_link_flags}}));
+void write_shims(const Session& session) {
+  Json json{{"format", kFormat},
+            {"socket", session.socket.string()},
+            {"scratch", session.scratch.string()},
+            {"nvcc", session.nvcc.string()},
+            {"cxx", session.cxx.string()},
+            {"cc", session.cc.string()},
+            {"folders", Json::object()},
+            {"shared_link_flags", session.shared_link_flags},
+            {"rules", rules_to_json(session.rules)}};
+  for (const auto& [name, path] : session.folders) json["folders"][name] = path.string();
+  if (session.left_to_others) json["left_to_others"] = *session.left_to_others;
+  const auto file = session.shims / "session.json";
+  write_file(file, to_pretty_text(json));
 
   // Scripts, not links: the session must be found even where a build clears the environment.
-  for (const std::string compiler : {"nvcc", "c++"}) {
+  for (const std::string compiler : {"nvcc", "c++", "g++", "cc", "gcc"}) {
     const auto command = shell_join({own_executable(), std::string(kLauncherMode), file, compiler});
-    write_file(folder / compiler, fmt::format("#!/bin/sh\nexec {} \"$@\"\n", command));
-    fs::permissions(folder / compiler, fs::perms::owner_all);
+    write_script(session.shims / compiler, fmt::format("#!/bin/sh\nexec {} \"$@\"\n", command));
   }
+}
+
+Tool tool_named(std::string_view shim) {
+  return shim == "nvcc" ? Tool::kNvcc : shim.ends_with("++") ? Tool::kCxx : Tool::kCc;
 }
 
 std::vector<fs::path> launcher_files() {

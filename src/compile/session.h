@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include "compile/path_map.h"
+#include "compile/rules.h"
 
 namespace wheelmill {
 
@@ -10,16 +13,25 @@ inline constexpr std::string_view kLauncherMode = "--as-launcher";
 struct Session {
   fs::path socket;
   fs::path scratch;
+  fs::path shims;
   fs::path nvcc;
   fs::path cxx;
-  PathMap::Folders folders;
+  fs::path cc;
+  PathMap::Folders folders;   // With no "source" among them, each command's own are worked out.
   Strings shared_link_flags;  // Added to every link of a shared library.
+  CommandRules rules;
+  // Set where only the steps are wanted. Nothing is linked, nor are these files compiled.
+  std::optional<std::set<std::string>> left_to_others;
 
+  const fs::path& program(Tool tool) const {
+    return tool == Tool::kNvcc ? nvcc : tool == Tool::kCxx ? cxx : cc;
+  }
   static Session load(const fs::path& file);
 };
 
-// Fills `folder` with programs named nvcc and c++, which start launchers for the session.
-void write_shims(const Session& session, const fs::path& folder);
+// Fills the session's `shims` with programs named like compilers, which start launchers for it.
+void write_shims(const Session& session);
+Tool tool_named(std::string_view shim);
 
 // The files that a launcher runs from, and that its sandbox must therefore show.
 std::vector<fs::path> launcher_files();

@@ -27,20 +27,31 @@ void require_known(const Arguments& arguments) {
   }
 }
 
-void require_cxx(const Arguments& arguments) {
+// The ending that tells gcc the language of the preprocessed text.
+std::string preprocessed_ending(const Arguments& arguments, Tool tool) {
+  static const std::set<fs::path> kCxxEndings{".cpp", ".cc", ".cxx", ".c++", ".C"};
   const auto language = value_of(arguments, Role::kLanguage);
-  const auto extension = fs::path(value_of(arguments, Role::kInput)).extension();
-  const std::set<fs::path> kExtensions{".cpp", ".cc", ".cxx",
-                                       ".c++", ".C",  ".c"};  // g++ takes .c for C++.
-  if (language.empty() ? !kExtensions.contains(extension) : language != "c++") {
-    throw NotUnderstood("its source is not C++");
+  const auto ending = fs::path(value_of(arguments, Role::kInput)).extension();
+  if (language.empty() && ending == ".c")
+    return tool == Tool::kCc ? ".i" : ".ii";  // As g++ has it.
+  if (language.empty() ? kCxxEndings.contains(ending) : language == "c++") return ".ii";
+  throw NotUnderstood("its source is neither C nor C++");
+}
+
+// setuptools names its folder of objects after the Python: temp.linux-x86_64-cpython-312.
+std::string without_python_name(const std::string& path) {
+  auto parts = split(path, "/");
+  for (auto& part : parts) {
+    if (part.starts_with("temp.linux-")) part = "temp";
   }
+  return "/" + join(parts, "/");
 }
 
 }  // namespace
 
-SplitCompile::SplitCompile(const Session& session, Arguments arguments)
+SplitCompile::SplitCompile(const Session& session, Tool tool, Arguments arguments)
     : session_(session),
+      tool_(tool),
       arguments_(std::move(arguments)),
       source_((cwd_ / value_of(arguments_, Role::kInput)).lexically_normal()),
       scratch_(session.scratch, "compile"),
@@ -49,19 +60,20 @@ SplitCompile::SplitCompile(const Session& session, Arguments arguments)
   require_known(arguments_);
 }
 
-void SplitCompile::with_gcc() {
-  compile_for_host(arguments_);
-  write_depfile();
+void SplitCompile::run() {
+  tool_ == Tool::kNvcc ? run_nvcc() : compile_for_host(arguments_);
+  write_depfile(arguments_, dependencies_);
 }
 
-void SplitCompile::with_nvcc() {
+void SplitCompile::run_nvcc() {
   Strings dry_run{session_.nvcc, "-ccbin",     session_.cxx,   "--dryrun",
                   "--keep",      "--keep-dir", scratch_.path()};
   append(dry_run,
          words_without(arguments_, {Role::kHostCompiler, Role::kThreads, Role::kWriteDepfile,
                                     Role::kDepfile, Role::kDepfileTarget}));
   // The listing repeats PATH, and this cell's own would get into the keys.
-  const auto listed = run({dry_run, {{"PATH", "/usr/bin:/bin"}, {"TMPDIR", scratch_.path()}}});
+  const auto listed =
+      wheelmill::run({dry_run, {{"PATH", "/usr/bin:/bin"}, {"TMPDIR", scratch_.path()}}});
   if (!listed.ok()) throw CompileFailed("nvcc --dryrun");
 
   const auto listing = parse_nvcc_listing(
@@ -70,11 +82,10 @@ void SplitCompile::with_nvcc() {
   require_known(host_arguments);
   run_device_steps(listing);
   compile_for_host(host_arguments);
-  write_depfile();
 }
 
 void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
-  arguments.insert(arguments.begin(), {session_.cxx, "-fno-working-directory"});
+  arguments.insert(arguments.begin(), {host_compiler_, "-fno-working-directory"});
   append(arguments, paths_.macro_prefix_flags());
   const auto result = run_throttled(session_.socket, {"preprocess", subject_}, {arguments});
   if (!result.ok()) throw CompileFailed("preprocessing");
@@ -90,8 +101,8 @@ void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
 }
 
 void SplitCompile::compile_for_host(const Arguments& arguments) {
-  require_cxx(arguments);
-  const auto text = scratch_.path() / "host.ii";
+  const auto name = "host" + preprocessed_ending(arguments, tool_);
+  const auto text = scratch_.path() / name;
   auto preprocessor =
       words_with(arguments, {Role::kPreprocessor, Role::kCompiler, Role::kLanguage, Role::kInput});
   append(preprocessor, {"-E", "-o", text});
@@ -99,11 +110,11 @@ void SplitCompile::compile_for_host(const Arguments& arguments) {
 
   Step step{.tool = "c++",
             .subject = subject_,
-            .argv = {session_.cxx},
-            .inputs = {"host.ii"},
+            .argv = {host_compiler_},
+            .inputs = {name},
             .outputs = {"host.o"}};
   append(step.argv, words_with(arguments, {Role::kCompiler}));
-  append(step.argv, {"-c", "host.ii", "-o", "host.o"});
+  append(step.argv, {"-c", name, "-o", "host.o"});
   run_step(step, {text}, {value_of(arguments, Role::kOutput)});
 }
 
@@ -151,17 +162,9 @@ std::string SplitCompile::module_id() const {
   const auto output = (cwd_ / value_of(arguments_, Role::kOutput)).lexically_normal();
   const auto hash = Sha256()
                         .field(paths_.canonical(source_.native()))
-                        .field(paths_.canonical(output.native()))
+                        .field(without_python_name(paths_.canonical(output.native())))
                         .hex();
   return fmt::format("_{}_6_src_cu_{}", hash.substr(0, 8), hash.substr(8, 8));
-}
-
-void SplitCompile::write_depfile() const {
-  if (!has_role(arguments_, Role::kWriteDepfile)) return;
-  const auto target =
-      value_of(arguments_,
-               has_role(arguments_, Role::kDepfileTarget) ? Role::kDepfileTarget : Role::kOutput);
-  write_file(value_of(arguments_, Role::kDepfile), make_depfile(target, dependencies_));
 }
 
 }  // namespace wheelmill

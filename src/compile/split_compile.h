@@ -19,23 +19,24 @@ struct CompileFailed : std::runtime_error {
 // and has the driver run the rest. Throws NotUnderstood, CompileFailed, or Error if it is fatal.
 class SplitCompile {
  public:
-  SplitCompile(const Session& session, Arguments arguments);
+  SplitCompile(const Session& session, Tool tool, Arguments arguments);
 
-  void with_gcc();
-  void with_nvcc();
+  void run();
 
   // The compilers' warnings, with real paths in them.
   std::string log() const { return paths_.restore(log_); }
 
  private:
+  void run_nvcc();
   void preprocess(Strings arguments, const fs::path& output);
   void compile_for_host(const Arguments& arguments);
   void run_device_steps(const NvccListing& listing);
   void run_step(const Step& step, const Paths& inputs, const Paths& outputs);
   std::string module_id() const;
-  void write_depfile() const;
 
   const Session& session_;
+  const Tool tool_;
+  const fs::path& host_compiler_ = tool_ == Tool::kCc ? session_.cc : session_.cxx;
   const Arguments arguments_;
   const fs::path cwd_ = fs::current_path();
   const fs::path source_;

@@ -27,6 +27,12 @@ struct LocalJob {
   std::string why_uncacheable;  // Set only for a compile.
 };
 
+// What a launcher has seen, and the builder wants to know.
+enum class Fact {
+  kRaisedFlag,  // A -std that was too old for this torch.
+  kLinked,      // The build id of a binary that it made.
+};
+
 struct StepOutcome {
   int status = 0;
   std::string log;

@@ -26,6 +26,7 @@ struct StepRecord {
   Seconds end{};
   Bytes peak = 0;
   int retries = 0;
+  Seconds cpu_time{};
 };
 
 struct StepCounts {

@@ -98,7 +98,8 @@ StepOutcome StepRunner::execute(const Step& step, const StepOrigin& origin,
         const auto result =
             wheelmill::run(command, {.nice = nice_, .on_start = watch, .on_output = keep_output});
         outcome.status = result.status;
-        return Attempt{result.ok(), was_killed(result.status, outcome.log), result.peak_memory};
+        return Attempt{result.ok(), was_killed(result.status, outcome.log), result.peak_memory,
+                       result.cpu_time};
       });
 
   for (const auto& output : step.outputs) {
@@ -112,8 +113,13 @@ StepOutcome StepRunner::execute(const Step& step, const StepOrigin& origin,
             .subject = step.subject,
             .ok = outcome.status == 0,
             .peak = job.peak,
-            .retries = job.retries},
+            .retries = job.retries,
+            .cpu_time = job.cpu_time},
            job.start);
+  if (outcome.status != 0 && has_no_space(outcome.log)) {
+    throw Error(fmt::format("{} on {} found the disk full", step.tool, step.subject),
+                advice_for_full_disk(folder), "disk-full");
+  }
   if (has_crashed(outcome.status, outcome.log)) {
     throw Error(fmt::format("{} crashed on {} with status {}\n{}", step.tool, step.subject,
                             outcome.status, trim(outcome.log)),

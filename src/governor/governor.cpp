@@ -13,24 +13,34 @@ namespace wheelmill {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{50};
+constexpr int kTicksBetweenSaves = 1200;
 constexpr std::size_t kMaxSamples = 2000;
 
 }  // namespace
 
 Governor::Governor(Machine machine, Limits limits, fs::path history_file)
-    : machine_(std::move(machine)), limits_(std::move(limits)), history_(std::move(history_file)) {
+    : machine_(std::move(machine)),
+      limits_(std::move(limits)),
+      history_(std::move(history_file)),
+      nameplate_(machine_) {
   sample();
   monitor_ = std::jthread([this](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
+    for (int tick = 1; !stop.stop_requested(); ++tick) {
       std::this_thread::sleep_for(kTick);
       sample();
+      if (tick % kTicksBetweenSaves == 0) save_history();  // This run may be killed.
     }
   });
 }
 
-Governor::~Governor() {
+Governor::~Governor() { save_history(); }
+
+void Governor::save_history() const {
+  std::unique_lock lock(mutex_);
+  const auto copy = history_;
+  lock.unlock();
   try {
-    history_.save();
+    copy.save();
   } catch (const Error& error) {
     spdlog::warn("the steps' memory use will not be remembered: {}", error.what());
   }
@@ -40,8 +50,7 @@ JobRun Governor::run(const JobName& job, const std::function<Attempt(const Watch
   Waiting step;
   {
     const std::lock_guard lock(mutex_);
-    const auto cost = history_.expect(job);
-    step = {.id = next_id_++, .expected_peak = cost.peak, .expected_time = cost.time};
+    step.id = next_id_++;
   }
   const auto watch = [&](pid_t root) {
     const std::lock_guard lock(mutex_);
@@ -49,52 +58,69 @@ JobRun Governor::run(const JobName& job, const std::function<Attempt(const Watch
   };
 
   for (int retries = 0;; ++retries) {
-    wait_for_turn(step);
-    const auto start = Clock::now();
+    wait_for_turn(job, step);
     Attempt result;
     try {
       result = attempt(watch);
     } catch (...) {
-      finish(step.id);
+      finish(job, step.id, {});
       throw;
     }
-    const auto watched = finish(step.id);
-    const auto peak = std::max(result.peak, watched.peak);
-
-    if (result.ok) {
-      const std::lock_guard lock(mutex_);
-      history_.record(job, {peak, Clock::now() - start});
+    const auto watched = finish(job, step.id, result);
+    if (watched.timed_out && !result.ok) {
+      throw Error(fmt::format("{} on {} was ended after {}", job.tool, job.subject,
+                              format_duration(limits_.step_time)),
+                  "if it is slow rather than stuck, raise --step-timeout", "step-timeout");
     }
-    if (result.ok || !(result.killed || watched.evicted)) return {start, peak, retries};
+    if (result.ok || !(result.killed || watched.evicted)) {
+      return {watched.start, watched.peak, retries, result.cpu_time};
+    }
     if (watched.evicted ? !watched.had_company : step.alone) {
       throw Error(fmt::format("{} on {} ran out of memory even alone: it needs more than {}, and "
                               "the limit is {} ({})",
-                              job.tool, job.subject, format_bytes(peak),
+                              job.tool, job.subject, format_bytes(watched.peak),
                               format_bytes(limits_.memory), limits_.memory_source),
                   "give the build more memory, or split that source file", "oom");
     }
     spdlog::debug("{} on {} was ended at {}, and will run again", job.tool, job.subject,
-                  format_bytes(peak));
-    step.expected_peak = peak_after_eviction(step.expected_peak, peak);
+                  format_bytes(watched.peak));
     // Someone else's kill means that our picture of the machine is wrong.
     step.alone = step.alone || !watched.evicted;
   }
 }
 
-void Governor::wait_for_turn(const Waiting& step) {
+void Governor::wait_for_turn(const JobName& job, Waiting step) {
   std::unique_lock lock(mutex_);
+  const auto cost = history_.expect(job);
+  step.expected_peak = cost.peak;
+  step.expected_time = cost.time;
   waiting_.push_back(step);
+  names_[step.id] = job;
   admit();
   changed_.wait(lock, [&] { return watched_.contains(step.id) || stop_requested(); });
+  names_.erase(step.id);
   if (watched_.contains(step.id)) return;
   std::erase_if(waiting_, [&](const Waiting& other) { return other.id == step.id; });
   throw Stopped();
 }
 
-Governor::Watched Governor::finish(StepId id) {
+Governor::Watched Governor::finish(const JobName& job, StepId id, const Attempt& result) {
   const std::lock_guard lock(mutex_);
-  const auto watched = watched_.extract(id).mapped();
-  std::erase_if(running_, [&](const Running& step) { return step.id == id; });
+  auto watched = watched_.extract(id).mapped();
+  watched.peak = std::max(watched.peak, result.peak);
+  const auto step = std::ranges::find(running_, id, &Running::id);
+  if (result.ok) {
+    history_.record(job, {watched.peak, Clock::now() - watched.start});
+  } else if (result.killed || watched.evicted) {
+    history_.record_at_least(job, peak_after_eviction(step->expected_peak, watched.peak));
+  }
+  running_.erase(step);
+
+  // What this one took is the best guess for those of its kind that have never run.
+  for (auto& other : waiting_) {
+    const auto& name = names_.at(other.id);
+    if (name.tool == job.tool) other.expected_peak = history_.expect(name).peak;
+  }
   admit();
   return watched;
 }
@@ -112,7 +138,19 @@ void Governor::admit() {
   if (admitted || stop_requested()) changed_.notify_all();
 }
 
+Presence Governor::presence() const {
+  Presence own{.since = started_.time_since_epoch().count(),
+               .cpu_set = machine_.cpu_set,
+               .resident = status_.resident,
+               .running = static_cast<int>(running_.size()),
+               .waiting = static_cast<int>(waiting_.size())};
+  for (const auto& step : running_)
+    own.promised += std::max<Bytes>(step.expected_peak - step.resident, 0);
+  return own;
+}
+
 void Governor::sample() {
+  const auto neighbours = find_neighbours(machine_, nameplate_.folder());
   const std::lock_guard lock(mutex_);
   Bytes in_steps = 0;
   bool is_evicting = false;
@@ -121,24 +159,34 @@ void Governor::sample() {
     step.resident = watched.root > 0 ? resident_memory_of_tree(watched.root) : 0;
     watched.peak = std::max(watched.peak, step.resident);
     in_steps += step.resident;
-    if (watched.evicted) kill_descendants(watched.root);  // It may have had none yet, last time.
+    watched.timed_out = Clock::now() - watched.start > limits_.step_time;
+    // It may have had no descendants yet, last time.
+    if (watched.evicted || watched.timed_out) kill_descendants(watched.root);
     is_evicting = is_evicting || watched.evicted;
   }
   const Bytes total = std::max(in_steps, resident_memory_of_tree(::getpid()));
   note_sample(total);
 
   // Other programs' memory shrinks the budget as they take it.
-  const Bytes ceiling = std::min(limits_.memory, total + free_memory(machine_));
-  budget_ = {.memory = ceiling - (total - in_steps), .cpus = limits_.cpus};
+  const Bytes on_host = total + free_memory(machine_);
+  const Bytes ceiling = std::min(limits_.memory, on_host);
+  budget_ = share_of({.memory = ceiling - (total - in_steps), .cpus = limits_.cpus}, presence(),
+                     neighbours);
+  // Other runs grow first into the memory that is beyond our own limit.
+  budget_.promised_elsewhere = std::max<Bytes>(budget_.promised_elsewhere - (on_host - ceiling), 0);
+  if (ceiling == limits_.memory && budget_.promised_elsewhere == 0)
+    budget_.has_neighbours = budget_.yields = false;
+  if (limits_.cpus_are_chosen()) budget_.cpus = limits_.cpus;
 
   // One at a time: the last victim's memory may be all that was needed.
   if (const auto id = is_evicting ? std::nullopt : next_to_evict(budget_, running_)) {
     auto& victim = watched_.at(*id);
     victim.evicted = true;
-    victim.had_company = running_.size() > 1;
+    victim.had_company = running_.size() > 1 || budget_.has_neighbours;
     kill_descendants(victim.root);
   }
   admit();
+  nameplate_.show(presence());
 }
 
 void Governor::note_sample(Bytes resident) {

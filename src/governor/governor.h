@@ -11,6 +11,7 @@
 
 #include "governor/history.h"
 #include "governor/limits.h"
+#include "governor/neighbours.h"
 #include "governor/policy.h"
 
 namespace wheelmill {
@@ -20,12 +21,14 @@ struct Attempt {
   bool ok = false;
   bool killed = false;  // By SIGKILL, which nearly always means memory.
   Bytes peak = 0;
+  Seconds cpu_time{};
 };
 
 struct JobRun {
   Clock::time_point start;  // Of the last attempt.
   Bytes peak = 0;
   int retries = 0;
+  Seconds cpu_time{};
 };
 
 struct MemorySample {
@@ -50,7 +53,7 @@ class Governor {
   ~Governor();
 
   // Calls `attempt` once there is room, and again each time that it is ended for memory.
-  // Throws Error "oom" if the job cannot fit even alone, and Stopped.
+  // Throws Error "oom" if the job cannot fit even alone, "step-timeout", and Stopped.
   JobRun run(const JobName& job, const std::function<Attempt(const Watch&)>& attempt);
 
   GovernorStatus status() const;
@@ -63,10 +66,14 @@ class Governor {
     Bytes peak = 0;
     bool evicted = false;
     bool had_company = false;
+    bool timed_out = false;
+    Clock::time_point start = Clock::now();
   };
 
-  void wait_for_turn(const Waiting& step);
-  Watched finish(StepId id);
+  void wait_for_turn(const JobName& job, Waiting step);
+  Watched finish(const JobName& job, StepId id, const Attempt& result);
+  void save_history() const;
+  Presence presence() const;
   void admit();
   void sample();
   void note_sample(Bytes resident);
@@ -78,9 +85,11 @@ class Governor {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   History history_;
+  Nameplate nameplate_;
   Budget budget_;
   StepId next_id_ = 0;
   std::vector<Waiting> waiting_;
+  std::map<StepId, JobName> names_;  // One for each of waiting_.
   std::vector<Running> running_;
   std::map<StepId, Watched> watched_;  // One for each of running_.
   GovernorStatus status_;

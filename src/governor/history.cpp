@@ -41,14 +41,44 @@ History::Costs History::load(const fs::path& file) {
 }
 
 Cost History::expect(const JobName& job) const {
-  const auto kin = costs_.find({job.project, job.tool});
-  if (kin == costs_.end()) return first_guess(job.tool);
-  if (const auto own = kin->second.find(job.subject); own != kin->second.end()) return own->second;
-  Cost worst;
-  for (const auto& [subject, cost] : kin->second) {
-    worst = {std::max(worst.peak, cost.peak), std::max(worst.time, cost.time)};
+  auto cost = first_guess(job.tool);
+  if (const auto kin = costs_.find({job.project, job.tool}); kin != costs_.end()) {
+    cost = {};
+    for (const auto& [subject, other] : kin->second) {
+      cost = {std::max(cost.peak, other.peak), std::max(cost.time, other.time)};
+    }
+    if (const auto own = kin->second.find(job.subject); own != kin->second.end())
+      cost = own->second;
   }
-  return worst;
+  // It is quick, but a long step cannot start without it.
+  if (job.tool == "preprocess") cost.time += longest_step_for(job);
+  return cost;
+}
+
+Seconds History::longest_step_for(const JobName& job) const {
+  Seconds longest{};
+  for (auto kin = costs_.lower_bound({job.project, ""});
+       kin != costs_.end() && kin->first.first == job.project; ++kin) {
+    const auto& steps = kin->second;
+    for (auto step = steps.lower_bound(job.subject);
+         step != steps.end() && step->first.starts_with(job.subject); ++step) {
+      longest = std::max(longest, step->second.time);
+    }
+  }
+  return longest;
+}
+
+void History::record_at_least(const JobName& job, Bytes peak) {
+  const auto known = expect(job);
+  costs_[{job.project, job.tool}][job.subject] = {std::max(known.peak, peak), known.time};
+}
+
+void History::learn_from(const History& other) {
+  for (const auto& [kind, costs] : other.costs_) {
+    for (const auto& [subject, cost] : costs) {
+      if (!costs_[kind].contains(subject)) record({kind.first, kind.second, subject}, cost);
+    }
+  }
 }
 
 void History::record(const JobName& job, const Cost& cost) {

@@ -8,6 +8,8 @@
 
 namespace wheelmill {
 
+inline constexpr const char* kHistoryName = "history.json";
+
 // Names a piece of work alike in every cell, whatever its exact input.
 struct JobName {
   std::string project;
@@ -29,14 +31,19 @@ class History {
   // For work not seen before: the worst of that tool in that project, or else a guess.
   Cost expect(const JobName& job) const;
   void record(const JobName& job, const Cost& cost);
+  // For a job that was ended at `peak`: it, and new work of its kind, is expected to need that.
+  void record_at_least(const JobName& job, Bytes peak);
   // Keeps what other runs have saved meanwhile.
   void save() const;
+  // Takes what this one does not know yet from another.
+  void learn_from(const History& other);
 
  private:
   using CostsBySubject = std::map<std::string, Cost>;
   using Costs =
       std::map<std::pair<std::string, std::string>, CostsBySubject>;  // By project and tool.
 
+  Seconds longest_step_for(const JobName& job) const;
   static Costs load(const fs::path& file);
 
   fs::path file_;

@@ -7,7 +7,9 @@
 #include <thread>
 
 #include "governor/cgroup.h"
+#include "governor/neighbours.h"
 #include "util/error.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 namespace wheelmill {
@@ -50,15 +52,22 @@ void tighten(T& limit, std::string& source, std::optional<std::int64_t> candidat
 }  // namespace
 
 Machine Machine::current() {
-  cpu_set_t mask;
+  cpu_set_t mask{};
   // The call fails only on machines with more CPUs than the mask has bits.
   const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
   return {"/", inherited_environment(),
-          has_mask ? CPU_COUNT(&mask) : static_cast<int>(std::thread::hardware_concurrency())};
+          has_mask ? CPU_COUNT(&mask) : static_cast<int>(std::thread::hardware_concurrency()),
+          Sha256()
+              .field({reinterpret_cast<const char*>(&mask), sizeof mask})
+              .field(lookup(inherited_environment(), "SLURM_JOB_ID").value_or(""))
+              .hex()};
 }
 
 Limits detect_limits(const Machine& machine, const LimitRequest& request) {
   Limits limits{host_available(machine), "available", machine.allowed_cpus, "affinity"};
+  limits.step_time = request.step_time.value_or(limits.step_time);
+  // What other runs hold comes back as they finish, or make room.
+  for (const auto& other : find_neighbours(machine)) limits.memory += other.resident;
   if (const auto cgroup = cgroup_memory(machine.root)) {
     tighten(limits.memory, limits.memory_source, cgroup->limit, "cgroup");
   }

@@ -13,6 +13,7 @@ struct Machine {
   fs::path root;
   Environment environment;
   int allowed_cpus = 1;  // The size of the affinity mask.
+  std::string cpu_set;   // Names those CPUs, and the Slurm job that they are allotted to.
 
   static Machine current();
 };
@@ -20,6 +21,7 @@ struct Machine {
 struct LimitRequest {
   std::optional<Bytes> memory;
   std::optional<int> jobs;
+  std::optional<Seconds> step_time;
 };
 
 struct Limits {
@@ -27,6 +29,10 @@ struct Limits {
   std::string memory_source;  // flag, cgroup, slurm or available
   int cpus = 1;
   std::string cpu_source;  // flag, MAX_JOBS, affinity, cgroup or slurm
+  Seconds step_time = std::chrono::hours(4);
+
+  // By the user, and so not to be divided among the runs on a host.
+  bool cpus_are_chosen() const { return cpu_source == "flag" || cpu_source == "MAX_JOBS"; }
 };
 
 // The tightest of all that applies.

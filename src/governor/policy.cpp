@@ -19,10 +19,10 @@ std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Runnin
       std::ranges::any_of(running, &Running::alone)) {
     return std::nullopt;
   }
-  Bytes room = budget.memory / 100 * kAdmitBelowPercent;
+  Bytes room = budget.memory / 100 * kAdmitBelowPercent - budget.promised_elsewhere;
   for (const auto& step : running) room -= std::max(step.expected_peak, step.resident);
   const auto fits = [&](const Waiting& step) {
-    return running.empty() || (!step.alone && step.expected_peak <= room);
+    return (running.empty() && !budget.yields) || (!step.alone && step.expected_peak <= room);
   };
 
   const auto& oldest = waiting.front();

@@ -14,6 +14,10 @@ using StepId = std::uint64_t;
 struct Budget {
   Bytes memory = 0;  // What the steps may use together.
   int cpus = 1;
+  // These concern other runs on this host that have steps to run.
+  Bytes promised_elsewhere = 0;  // Of `memory`, what their steps will yet take.
+  bool has_neighbours = false;   // Some of those steps are running.
+  bool yields = false;  // One of them started earlier, so that is the one which always goes on.
 };
 
 struct Waiting {
@@ -31,7 +35,7 @@ struct Running {
   bool alone = false;
 };
 
-// Longest first, with smaller steps filling the gaps; one step is always admitted.
+// Longest first, with smaller steps filling the gaps; one step on the host is always admitted.
 // Sized by the remembered peak, not by current use: cicc takes minutes to reach it.
 // `waiting` is in order of arrival.
 std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Running> running,

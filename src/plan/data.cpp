@@ -8,14 +8,25 @@
 #include "util/error.h"
 
 namespace wheelmill {
+namespace {
+
+// An installation has bin/wheelmill, libexec/ and share/wheelmill/, and may be moved as a whole.
+std::optional<fs::path> installed(const char* folder) {
+  const auto prefix = own_executable().parent_path().parent_path();
+  return is_folder(prefix / "share/wheelmill") ? std::optional(prefix / folder) : std::nullopt;
+}
+
+}  // namespace
 
 fs::path data_dir() {
-  return lookup(inherited_environment(), variable::kDataDir).value_or(kConfiguredDataDir);
+  const auto chosen = lookup(inherited_environment(), variable::kDataDir);
+  return chosen ? fs::absolute(*chosen) : installed("share/wheelmill").value_or(kConfiguredDataDir);
 }
 
 std::optional<fs::path> find_tool(std::string_view name) {
   const auto folder = lookup(inherited_environment(), variable::kToolsDir);
-  const auto own = find_program(name, {{"PATH", folder.value_or("")}});
+  const auto own =
+      find_program(name, {{"PATH", folder.value_or(installed("libexec").value_or(""))}});
   return own ? own : find_program(name);
 }
 

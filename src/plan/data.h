@@ -9,7 +9,10 @@ namespace wheelmill {
 // The folder that holds matrix/, recipes/ and kernels/.
 fs::path data_dir();
 
-// A program that wheelmill runs: from WHEELMILL_TOOLS_DIR, else from PATH.
+// The Python programs that drive a package's build backend.
+inline fs::path hooks_dir() { return data_dir() / "recipes/hooks"; }
+
+// A program that wheelmill runs: from WHEELMILL_TOOLS_DIR or its own installation, else from PATH.
 std::optional<fs::path> find_tool(std::string_view name);
 // Throws an Error that says how to get it.
 fs::path require_tool(std::string_view name);

@@ -30,6 +30,7 @@ class Value {
   // Integers and booleans read as their text. A decimal is refused: 3.10 would arrive as 3.1.
   const std::string& text() const;
   int integer() const;
+  bool boolean() const { return one_of({"false", "true"}) == 1; }
   // A single value stands for a list of one.
   std::vector<Value> items() const;
   Strings texts() const;

@@ -45,17 +45,12 @@ std::vector<T> or_else(const std::vector<T>& values, const T& fallback) {
   return values.empty() ? std::vector{fallback} : values;
 }
 
-template <class T>
-bool admits(const std::vector<T>& values, const T& value) {
-  return values.empty() || std::ranges::count(values, value) > 0;
+bool admits(const Strings& recipes, const std::string& name) {
+  return recipes.empty() || std::ranges::count(recipes, name) > 0;
 }
 
 bool matches(const Selector& selector, const Cell& cell) {
-  const auto& [cuda, torch, abi, archs] = cell.variant;
-  const auto& axes = selector.axes;
-  return admits(selector.recipes, cell.recipe) && admits(axes.cuda, cuda) &&
-         (admits(axes.torch, torch) || admits(axes.torch, torch.series())) &&
-         admits(axes.python, cell.python) && admits(axes.abi, abi) && admits(axes.arch, archs);
+  return admits(selector.recipes, cell.recipe) && selector.axes.admit(cell);
 }
 
 std::vector<Variant> variants_of(const Axes& axes, const PlanFacts& facts) {

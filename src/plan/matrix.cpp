@@ -3,52 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "plan/document.h"
+#include "plan/reference.h"
 
 namespace wheelmill {
 namespace {
-
-constexpr std::array kAllAxes{Axis::kCuda, Axis::kTorch, Axis::kPython, Axis::kAbi, Axis::kArch};
-
-Strings with_axis_keys(Strings keys) {
-  for (const auto axis : kAllAxes) keys.push_back(to_string(axis));
-  return keys;
-}
-
-ArchSet read_arch_set(const Value& value) {
-  std::vector<Arch> archs;
-  for (const auto& item : value.items()) append(archs, item.as(parse_archs));
-  if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
-  return make_arch_set(archs);
-}
-
-// A flat list is one wheel's archs; a list of lists is an axis.
-std::vector<ArchSet> read_arch_axis(const Value& value) {
-  const auto items = value.items();
-  if (std::ranges::none_of(items, &Value::is_list)) return {read_arch_set(value)};
-  std::vector<ArchSet> sets;
-  for (const auto& item : items) sets.push_back(read_arch_set(item));
-  return sets;
-}
-
-Axes read_axes(const Value& table) {
-  Axes axes{.cuda = table.list_at("cuda", parse_cuda_version),
-            .torch = table.list_at("torch", parse_torch_version),
-            .python = table.list_at("python", parse_python),
-            .abi = table.list_at("abi", parse_abi)};
-  if (const auto* arch = table.find("arch")) axes.arch = read_arch_axis(*arch);
-  for (const auto axis : kAllAxes) {
-    const auto* value = table.find(to_string(axis));
-    if (value == nullptr) continue;
-    if (value->items().empty()) {
-      value->fail(value->key() + " is an empty list", "give it a value, or drop the line");
-    }
-    axes.places[axis] = value->place();
-  }
-  return axes;
-}
 
 Selector read_selector(const Value& table, const std::vector<Recipe>& recipes) {
   table.allow_only(with_axis_keys({"recipe"}));
@@ -67,12 +27,12 @@ Selector read_selector(const Value& table, const std::vector<Recipe>& recipes) {
 std::vector<Recipe> read_recipes(const Value& references, const fs::path& base) {
   std::vector<Recipe> recipes;
   for (const auto& reference : references.items()) {
-    const auto file = reference.as([&](const auto& name) { return find_recipe(name, base); });
-    for (auto& recipe : load_recipe_and_companions(file)) {
+    for (auto& recipe :
+         reference.as([&](const auto& text) { return load_reference(text, base); })) {
       const auto twin = std::ranges::find(recipes, recipe.name, &Recipe::name);
       if (twin == recipes.end()) {
         recipes.push_back(std::move(recipe));
-      } else if (!fs::equivalent(twin->file, recipe.file)) {
+      } else if (twin->text_digest != recipe.text_digest || twin->source != recipe.source) {
         reference.fail(fmt::format("{} and {} are both named {}", twin->file.string(),
                                    recipe.file.string(), recipe.name),
                        "rename one");
@@ -147,25 +107,13 @@ Matrix read_matrix(const Value& root, const fs::path& file) {
 
 }  // namespace
 
-std::string to_string(Axis axis) {
-  constexpr std::array kNames{"cuda", "torch", "python", "abi", "arch"};
-  return kNames.at(static_cast<std::size_t>(axis));
-}
-
-void Axes::override_with(const Axes& other) {
-  if (!other.cuda.empty()) cuda = other.cuda;
-  if (!other.torch.empty()) torch = other.torch;
-  if (!other.python.empty()) python = other.python;
-  if (!other.abi.empty()) abi = other.abi;
-  if (!other.arch.empty()) arch = other.arch;
-  for (const auto& [axis, place] : other.places) places[axis] = place;
-}
-
 Matrix load_target(const std::string& target) {
+  if (auto package = recipe_for_package(target, {})) return {.recipes = {std::move(*package)}};
   const auto file = find_recipe(target, {});
   const auto root = Value::read(file);
   const bool is_recipe = root.find("recipe") == nullptr &&
-                         (root.find("builder") != nullptr || root.find("source") != nullptr);
+                         (root.find("builder") != nullptr || root.find("source") != nullptr ||
+                          root.find("extends") != nullptr);
   return is_recipe ? Matrix{.recipes = load_recipe_and_companions(file)} : read_matrix(root, file);
 }
 

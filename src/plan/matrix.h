@@ -1,34 +1,14 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "plan/python.h"
+#include "plan/axes.h"
 #include "plan/recipe.h"
 #include "plan/variant.h"
 
 namespace wheelmill {
-
-enum class Axis { kCuda, kTorch, kPython, kAbi, kArch };
-
-// The key in a matrix file, and the flag.
-std::string to_string(Axis axis);
-
-// Values for the five axes. An axis may be empty: what that means is up to the holder.
-struct Axes {
-  std::vector<Version> cuda;
-  std::vector<Version> torch;
-  std::vector<Python> python;
-  std::vector<Abi> abi;
-  std::vector<ArchSet> arch;
-  // Where each axis was set, for errors: "file:line", or a flag.
-  std::map<Axis, std::string> places;
-
-  // Takes every axis that `other` sets.
-  void override_with(const Axes& other);
-};
 
 // An [[include]] or [[exclude]] entry.
 struct Selector {
@@ -52,7 +32,7 @@ struct Matrix {
   std::string local_suffix;
 };
 
-// A command's TARGET: a matrix file, a recipe file, a folder with a recipe.toml, or a bundled name.
+// A command's TARGET: a matrix file, or whatever load_reference() takes.
 Matrix load_target(const std::string& target);
 
 }  // namespace wheelmill

@@ -21,6 +21,9 @@ struct PlannedWheel {
   bool earns_platform = false;
 
   const Variant& variant() const { return cells.front().variant; }
+  Settings settings() const { return recipe->settings_for(cells.front()); }
+  // Empty while the package's version is unknown.
+  std::string file() const { return name.version.empty() ? "" : name.file(); }
   // Names its log and its progress: a cell's id, with the wheel's Python tag.
   std::string id() const;
 };
@@ -34,6 +37,7 @@ struct SkippedCell {
 struct Plan {
   std::vector<PlannedWheel> wheels;
   std::vector<SkippedCell> skipped;
+  std::vector<Cell> in_other_shards;
 };
 
 // Throws UsageError if an axis is missing, no cell is left, or two wheels would have one name.

@@ -3,58 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <regex>
 
 #include "plan/data.h"
-#include "plan/document.h"
+#include "plan/shape.h"
 #include "util/hash.h"
 
 namespace wheelmill {
 namespace {
-
-// A kind of text that ends up in a file name or in metadata, where anything else would break it.
-struct Shape {
-  const char* pattern;
-  const char* advice;
-};
-
-constexpr Shape kName{"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?",
-                      "use letters, digits, '-', '_' and '.'"};
-constexpr Shape kVersion{
-    R"((0|[1-9]\d*)(\.(0|[1-9]\d*))*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?)",
-    R"(write a normalised version with no local part, as in "1.0" or "2.1rc1")"};
-constexpr Shape kLocal{R"([a-z][a-z0-9]*(\.[a-z][a-z0-9]*)*)",
-                       "use lower-case words with dots between them"};
-constexpr Shape kModule{R"([A-Za-z_]\w*(\.[A-Za-z_]\w*)*)",
-                        R"(write a module's name, as in "my_kernels._C")"};
-constexpr Shape kLine{R"([^\r\n]*)", "keep it on one line"};
-constexpr Shape kInnerPath{R"((?!/)(?!(.*/)?\.\.(/|$))[^\r\n]+)",
-                           "give a relative path with no '..' in it"};
-
-std::string shaped(const Value& value, const Shape& shape) {
-  constexpr std::size_t kMaxLength = 2000;  // std::regex recurses on every character.
-  std::string text(trim(value.text()));
-  if (text.size() > kMaxLength) {
-    value.fail(value.key() + " is too long",
-               fmt::format("keep it under {} characters", kMaxLength));
-  }
-  if (!std::regex_match(text, std::regex(shape.pattern))) {
-    value.fail(fmt::format("{} cannot be \"{}\"", value.key(), text), shape.advice);
-  }
-  return text;
-}
-
-std::string shaped_or(const Value& table, std::string_view key, const Shape& shape,
-                      const std::string& fallback = {}) {
-  const auto* value = table.find(key);
-  return value == nullptr ? fallback : shaped(*value, shape);
-}
-
-Strings shaped_list(const Value& table, std::string_view key, const Shape& shape) {
-  Strings texts;
-  for (const auto& item : table.items_at(key)) texts.push_back(shaped(item, shape));
-  return texts;
-}
 
 Strings existing_paths(const Value& table, std::string_view key, const Shape& shape,
                        const fs::path& source_dir) {
@@ -98,14 +53,96 @@ Extension read_extension(const Value& table, const fs::path& source_dir) {
   return extension;
 }
 
-fs::path read_source_dir(const Value& source, const fs::path& file) {
-  source.allow_only({"path"});
-  const auto folder = fs::absolute(file).parent_path() / source.at("path").text();
-  if (!is_folder(folder)) {
-    source.fail(fmt::format("the source folder {} does not exist", folder.string()),
-                "give its path from this file");
+const Strings kCommonKeys{"format",      "name",        "builder",   "source", "distribution",
+                          "version",     "description", "import",    "brings", "cuda-packages",
+                          "cpu-minutes", "min-arch",    "min-python"};
+const Strings kNativeKeys{"local-version", "license",   "license-files", "dependencies",
+                          "packages",      "extension", "build-info",    "cxx-standard"};
+const Strings kBackendKeys{"extends", "override", "add-archs", "prebuilt"};
+const Strings kSettingsKeys{"cuda-packages",  "env",        "patches",
+                            "build-requires", "nvcc-flags", "cxx-flags"};
+
+Strings all_of(std::initializer_list<Strings> lists) {
+  Strings all;
+  for (const auto& list : lists) append(all, list);
+  return all;
+}
+
+void read_native_keys(const Value& root, Recipe& recipe) {
+  root.allow_only(all_of({kCommonKeys, kNativeKeys}));
+  root.at("version");
+  if (recipe.source.kind != Source::Kind::kFolder || !recipe.source.subdir.empty()) {
+    root.at("source").fail("the native builder takes its sources from a folder",
+                           R"(write { path = "FOLDER" })");
   }
-  return fs::canonical(folder);
+  const auto source_dir = recipe.source_dir();
+  recipe.settings.cuda_packages = shaped_list(root, "cuda-packages", kName);
+  recipe.local_version = shaped_or(root, "local-version", kLocal);
+  recipe.license = shaped_or(root, "license", kLine);
+  recipe.dependencies = shaped_list(root, "dependencies", kLine);
+  recipe.license_files = existing_paths(root, "license-files", kLine, source_dir);
+  recipe.packages = existing_paths(root, "packages", kInnerPath, source_dir);
+  recipe.build_info = shaped_or(root, "build-info", kInnerPath);
+  for (const auto& table : root.items_at("extension")) {
+    auto extension = read_extension(table, source_dir);
+    if (std::ranges::count(recipe.extensions, extension.module, &Extension::module) > 0) {
+      table.fail(fmt::format("two extensions are named {}", extension.module), "rename one");
+    }
+    recipe.extensions.push_back(std::move(extension));
+  }
+  if (recipe.packages.empty() && recipe.extensions.empty()) {
+    root.fail("the wheel would be empty", "add packages, or an [[extension]]");
+  }
+  if (const auto* standard = root.find("cxx-standard")) {
+    standard->one_of({"17", "20"});
+    recipe.cxx_standard = standard->integer();
+  }
+}
+
+Settings read_settings(const Value& table, const fs::path& base, Sha256& digest) {
+  Settings settings{.cuda_packages = shaped_list(table, "cuda-packages", kName),
+                    .build_requires = shaped_list(table, "build-requires", kRequirement),
+                    .nvcc_flags = shaped_list(table, "nvcc-flags", kLine),
+                    .cxx_flags = shaped_list(table, "cxx-flags", kLine)};
+  if (const auto* env = table.find("env")) {
+    for (const auto& variable : env->members()) {
+      if (!has_shape(variable.key(), kVariable)) {
+        variable.fail(fmt::format("\"{}\" cannot be a variable's name", variable.key()),
+                      kVariable.advice);
+      }
+      settings.env[variable.key()] = variable.text();
+    }
+  }
+  for (const auto& item : table.items_at("patches")) {
+    const auto& patch = settings.patches.emplace_back(fs::absolute(base / item.text()));
+    if (!is_file(patch))
+      item.fail(patch.string() + " does not exist", "give its path from this file");
+    digest.field(sha256_of_file(patch));
+  }
+  return settings;
+}
+
+void read_backend_keys(const Value& root, Recipe& recipe, Sha256& digest) {
+  root.allow_only(all_of({kCommonKeys, kBackendKeys, kSettingsKeys}));
+  const auto base = recipe.file.parent_path();
+  recipe.settings.add(read_settings(root, base, digest));
+  for (const auto& table : root.items_at("override")) {
+    table.allow_only(with_axis_keys(kSettingsKeys));
+    recipe.overrides.push_back({read_axes(table), read_settings(table, base, digest)});
+  }
+  if (const auto* add = root.find("add-archs")) recipe.add_archs = add->boolean();
+  append(recipe.prebuilt, shaped_list(root, "prebuilt", kInnerPath));
+}
+
+// Only a bundled recipe can be extended, so there can be no loop.
+Recipe recipe_to_extend(const Value& name) {
+  const auto files = bundled_recipes();
+  Strings names;
+  for (const auto& file : files) names.push_back(file.stem());
+  auto recipe = load_recipe(files[name.one_of(names)]);
+  if (recipe.builder != Builder::kPep517)
+    name.fail(recipe.name + " is a native recipe", "extend a pep517 one");
+  return recipe;
 }
 
 }  // namespace
@@ -119,56 +156,73 @@ ArchSet SourceGroup::archs_for(const ArchSet& cell) const {
 }
 
 PythonAbi Recipe::python_abi() const {
-  auto tightest = PythonAbi::kNone;
+  auto tightest = builder == Builder::kPep517 ? PythonAbi::kCpython : PythonAbi::kNone;
   for (const auto& extension : extensions) tightest = std::max(tightest, extension.python_abi);
   return tightest;
+}
+
+void Settings::add(const Settings& more) {
+  append(cuda_packages, more.cuda_packages);
+  for (const auto& [name, value] : more.env) env[name] = value;
+  append(patches, more.patches);
+  append(build_requires, more.build_requires);
+  append(nvcc_flags, more.nvcc_flags);
+  append(cxx_flags, more.cxx_flags);
+}
+
+Settings Recipe::settings_for(const Cell& cell) const {
+  auto all = settings;
+  for (const auto& entry : overrides) {
+    if (entry.axes.admit(cell)) all.add(entry.settings);
+  }
+  return all;
+}
+
+void set_source(Recipe& recipe, Source source) {
+  recipe.version.clear();
+  if (source.kind == Source::Kind::kPypi) {
+    const auto parts = split(source.location, "=");
+    recipe.distribution = parts.front();
+    recipe.version = parts.back();
+  }
+  recipe.source = std::move(source);
 }
 
 Recipe load_recipe(const fs::path& file) {
   const auto root = Value::read(file);
   root.require_format(1);
-  root.allow_only({"format",        "name",          "builder",   "distribution",  "version",
-                   "local-version", "description",   "license",   "license-files", "dependencies",
-                   "source",        "packages",      "extension", "build-info",    "import",
-                   "brings",        "cuda-packages", "min-arch",  "min-python",    "cxx-standard"});
-  root.at("builder").one_of({"native"});
+  root.allow_only(all_of({kCommonKeys, kNativeKeys, kBackendKeys, kSettingsKeys}));
+  const auto* base = root.find("extends");
+  auto recipe = base != nullptr ? recipe_to_extend(*base) : Recipe();
+  const auto required = [&](const char* key) {
+    return base != nullptr ? root.find(key) : &root.at(key);
+  };
 
-  Recipe recipe{
-      .file = file, .text_digest = sha256_of_file(file), .name = shaped(root.at("name"), kName)};
-  recipe.distribution = shaped_or(root, "distribution", kName, recipe.name);
-  recipe.version = shaped(root.at("version"), kVersion);
-  recipe.local_version = shaped_or(root, "local-version", kLocal);
-  recipe.description = shaped_or(root, "description", kLine);
-  recipe.license = shaped_or(root, "license", kLine);
-  recipe.dependencies = shaped_list(root, "dependencies", kLine);
-
-  recipe.source_dir = read_source_dir(root.at("source"), file);
-  recipe.license_files = existing_paths(root, "license-files", kLine, recipe.source_dir);
-  recipe.packages = existing_paths(root, "packages", kInnerPath, recipe.source_dir);
-  recipe.build_info = shaped_or(root, "build-info", kInnerPath);
-  recipe.imports = shaped_list(root, "import", kModule);
-  for (const auto& table : root.items_at("extension")) {
-    auto extension = read_extension(table, recipe.source_dir);
-    if (std::ranges::count(recipe.extensions, extension.module, &Extension::module) > 0) {
-      table.fail(fmt::format("two extensions are named {}", extension.module), "rename one");
-    }
-    recipe.extensions.push_back(std::move(extension));
+  recipe.file = file;
+  if (const auto* builder = required("builder")) {
+    recipe.builder = static_cast<Builder>(builder->one_of({"native", "pep517"}));
   }
-  if (recipe.packages.empty() && recipe.extensions.empty()) {
-    root.fail("the wheel would be empty", "add packages, or an [[extension]]");
-  }
-
+  if (const auto* name = required("name")) recipe.name = shaped(*name, kName);
+  if (const auto* source = required("source"))
+    set_source(recipe, read_source(*source, file.parent_path()));
+  recipe.distribution = shaped_or(root, "distribution", kName,
+                                  recipe.distribution.empty() ? recipe.name : recipe.distribution);
+  recipe.version = shaped_or(root, "version", kVersion, recipe.version);
+  recipe.description = shaped_or(root, "description", kLine, recipe.description);
+  append(recipe.imports, shaped_list(root, "import", kModule));
   for (const auto& companion : root.items_at("brings")) {
     recipe.brings.push_back(
         companion.as([&](const auto& name) { return find_recipe(name, file.parent_path()); }));
   }
-  recipe.cuda_packages = shaped_list(root, "cuda-packages", kName);
+  if (const auto* minutes = root.find("cpu-minutes")) recipe.cpu_minutes = minutes->integer();
   if (const auto* arch = root.find("min-arch")) recipe.min_arch = arch->as(parse_arch);
   if (const auto* python = root.find("min-python")) recipe.min_python = python->as(parse_python);
-  if (const auto* standard = root.find("cxx-standard")) {
-    standard->one_of({"17", "20"});
-    recipe.cxx_standard = standard->integer();
-  }
+
+  Sha256 digest;
+  digest.update(read_file(file) + recipe.text_digest);
+  recipe.builder == Builder::kNative ? read_native_keys(root, recipe)
+                                     : read_backend_keys(root, recipe, digest);
+  recipe.text_digest = digest.hex();
   return recipe;
 }
 
@@ -189,7 +243,8 @@ fs::path find_recipe(std::string_view reference, const fs::path& base) {
   const auto nearest = nearest_spelling(reference, names);
   throw UsageError(fmt::format("there is no recipe named \"{}\"", reference),
                    nearest ? fmt::format("write \"{}\"", *nearest)
-                           : "give a file's path, or one of: " + join(names, ", "));
+                           : "give a path, NAME==VERSION for a package on PyPI, or one of: " +
+                                 join(names, ", "));
 }
 
 std::vector<Recipe> load_recipe_and_companions(const fs::path& file) {

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "plan/arch.h"
-#include "plan/python.h"
+#include "plan/axes.h"
+#include "plan/source.h"
+#include "util/environment.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -38,36 +39,68 @@ struct Extension {
   std::vector<SourceGroup> groups;
 };
 
+enum class Builder { kNative, kPep517 };
+
+// What a recipe can set for some cells alone. Of these, the native builder has cuda_packages only.
+struct Settings {
+  Strings cuda_packages;
+  Environment env;
+  Paths patches;
+  Strings build_requires;
+  Strings nvcc_flags;
+  Strings cxx_flags;
+
+  // Lists grow, and variables are replaced.
+  void add(const Settings& more);
+};
+
+struct Override {
+  Axes axes;
+  Settings settings;
+};
+
 struct Recipe {
   fs::path file;
-  std::string text_digest;
+  std::string text_digest;  // Covers its patches, and the recipe that it extends.
   std::string name;
+  Builder builder = Builder::kNative;
+  Source source;
 
   std::string distribution;
-  std::string version;
+  std::string version;        // Empty where only the build will tell.
   std::string local_version;  // Of a wheel with no extension, which has no variant to name.
   std::string description;
   std::string license;
   Strings license_files;
   Strings dependencies;
 
-  fs::path source_dir;
   Strings packages;
   std::vector<Extension> extensions;
   std::string build_info;  // Where the wheel gets a JSON file that describes its variant.
   Strings imports;
 
+  Settings settings;
+  std::vector<Override> overrides;
+  bool add_archs = false;  // To a list of archs that the package hard-codes.
+  Strings prebuilt;  // Globs for the binaries that a wheel may hold though no compile made them.
+
   Strings brings;
-  Strings cuda_packages;
+  int cpu_minutes = 0;  // For one arch from an empty cache; 0 if unknown.
   std::optional<Arch> min_arch;
   Python min_python{.minor = 9};
   int cxx_standard = 17;
 
-  bool is_pure() const { return extensions.empty(); }
+  bool is_pure() const { return builder == Builder::kNative && extensions.empty(); }
+  // For the native builder, whose source is always a folder.
+  fs::path source_dir() const { return source.location; }
+  Settings settings_for(const Cell& cell) const;
   PythonAbi python_abi() const;
 };
 
 Recipe load_recipe(const fs::path& file);
+
+// Gives a pep517 recipe that source, and the distribution and version if it names them.
+void set_source(Recipe& recipe, Source source);
 
 // A bundled recipe's name, or a path from `base`. Throws UsageError.
 fs::path find_recipe(std::string_view reference, const fs::path& base);

@@ -10,5 +10,9 @@ inline constexpr const char* kWorkDir = "WHEELMILL_WORK_DIR";
 inline constexpr const char* kDataDir = "WHEELMILL_DATA_DIR";
 inline constexpr const char* kToolsDir = "WHEELMILL_TOOLS_DIR";
 inline constexpr const char* kTorchIndex = "WHEELMILL_TORCH_INDEX";
+inline constexpr const char* kRemoteCache = "WHEELMILL_REMOTE_CACHE";
+inline constexpr const char* kRemoteToken = "WHEELMILL_REMOTE_TOKEN";
+// Not for users: one launcher sets it for another.
+inline constexpr const char* kHoldsSlot = "WHEELMILL_HOLDS_SLOT";
 
 }  // namespace wheelmill::variable

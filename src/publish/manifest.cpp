@@ -4,6 +4,7 @@
 
 #include "plan/cell_json.h"
 #include "util/error.h"
+#include "util/hash.h"
 
 namespace wheelmill {
 namespace {
@@ -47,6 +48,36 @@ ManifestEntry entry_from_json(const Json& json) {
 }
 
 }  // namespace
+
+std::set<std::string> built_cells(const Manifest& manifest) {
+  std::set<std::string> ids;
+  for (const auto& [file, entry] : manifest.wheels) {
+    for (const auto& cell : entry.cells) ids.insert(cell.id());
+  }
+  return ids;
+}
+
+bool is_intact(const fs::path& file, const ManifestEntry& entry) {
+  return is_file(file) && sha256_of_file(file) == entry.sha256;
+}
+
+void require_one_recipe_per_distribution(const Manifest& manifest,
+                                         const std::vector<PlannedWheel>& planned,
+                                         const fs::path& folder) {
+  std::map<std::string, std::string> recipes;
+  const auto add = [&](const std::string& distribution, const std::string& recipe) {
+    const auto& other = recipes.emplace(distribution, recipe).first->second;
+    if (other == recipe) return;
+    throw UsageError(fmt::format("{} would hold wheels named {} from both {} and {}",
+                                 folder.string(), distribution, other, recipe),
+                     "give each its own --out");
+  };
+  for (const auto& [file, entry] : manifest.wheels) {
+    if (!entry.cells.empty())
+      add(WheelName::parse(file)->distribution, entry.cells.begin()->recipe);
+  }
+  for (const auto& wheel : planned) add(wheel.name.distribution, wheel.recipe->name);
+}
 
 Manifest read_manifest(const fs::path& folder) {
   Manifest manifest;

@@ -28,6 +28,18 @@ struct Manifest {
   std::set<std::string> pending;
 };
 
+// The ids of the cells that have a wheel.
+std::set<std::string> built_cells(const Manifest& manifest);
+
+// Whether the file is there, and is the one that the entry describes.
+bool is_intact(const fs::path& file, const ManifestEntry& entry);
+
+// Throws UsageError if two recipes have wheels of one distribution, here or in `planned`:
+// installers would prefer one of them in silence.
+void require_one_recipe_per_distribution(const Manifest& manifest,
+                                         const std::vector<PlannedWheel>& planned,
+                                         const fs::path& folder);
+
 // A folder with no manifest has an empty one. Throws UsageError if it is damaged.
 Manifest read_manifest(const fs::path& folder);
 // Writes SHA256SUMS too.

@@ -19,22 +19,27 @@ class OutputFolder {
     return path_ / "logs" / (wheel.id() + ".log");
   }
 
-  // Whether it already holds this wheel, intact and made from these inputs.
-  bool is_current(const PlannedWheel& wheel, const std::string& inputs_digest) const;
+  // The name of the wheel that it already holds, intact and made from these inputs.
+  std::optional<std::string> find_current(const std::string& inputs_digest) const;
 
-  // Records the start of a run: which wheels stay as they are, and which are yet to be built.
-  void begin(const std::vector<const PlannedWheel*>& kept,
-             const std::vector<const PlannedWheel*>& pending) const;
+  // Records the start of a run: which wheels stay as they are, by their files' names; which are
+  // yet to be built; and which cells are left to other shards.
+  void begin(const std::map<std::string, const PlannedWheel*>& kept,
+             const std::vector<const PlannedWheel*>& pending,
+             const std::vector<Cell>& elsewhere) const;
   void add(const PlannedWheel& wheel, const fs::path& file, const std::string& inputs_digest,
            const Provenance& provenance) const;
   // Also withdraws the wheel that an earlier run built, which no longer matches its sources.
   void mark_failed(const PlannedWheel& wheel, const std::string& code) const;
 
+  // Writes the package index for the wheels that it holds.
+  void index(const Manifest& manifest) const;
+
   // Runs `change` under the folder's lock, then saves the manifest.
   void update(const std::function<void(Manifest&)>& change) const;
 
  private:
-  void withdraw(Manifest& manifest, const WheelName& name) const;
+  void withdraw(Manifest& manifest, const std::string& recipe, const WheelName& name) const;
 
   fs::path path_;
   Manifest at_start_;

@@ -35,9 +35,16 @@ Json wheel_to_json(const WheelResult& wheel) {
 }
 
 Json step_to_json(const StepRecord& step) {
-  Json json{{"wheel", step.wheel},          {"tool", step.tool}, {"subject", step.subject},
-            {"kind", to_string(step.kind)}, {"ok", step.ok},     {"start", in_seconds(step.start)},
-            {"end", in_seconds(step.end)},  {"peak", step.peak}, {"retries", step.retries}};
+  Json json{{"wheel", step.wheel},
+            {"tool", step.tool},
+            {"subject", step.subject},
+            {"kind", to_string(step.kind)},
+            {"ok", step.ok},
+            {"start", in_seconds(step.start)},
+            {"end", in_seconds(step.end)},
+            {"peak", step.peak},
+            {"retries", step.retries},
+            {"cpu", in_seconds(step.cpu_time)}};
   if (!step.why_uncacheable.empty()) json["reason"] = step.why_uncacheable;
   return json;
 }
@@ -45,7 +52,7 @@ Json step_to_json(const StepRecord& step) {
 }  // namespace
 
 std::string to_string(WheelState state) {
-  constexpr std::array kNames{"pending", "built", "cached", "failed"};
+  constexpr std::array kNames{"pending", "built", "cached", "failed", "compiled"};
   return kNames.at(static_cast<std::size_t>(state));
 }
 
@@ -93,7 +100,7 @@ std::string plan_to_json(const Plan& plan) {
   for (const auto& wheel : plan.wheels) {
     for (const auto& cell : wheel.cells) {
       cells.push_back(cell_to_json(cell));
-      cells.back()["wheel"] = wheel.name.file();
+      cells.back()["wheel"] = wheel.file().empty() ? Json() : Json(wheel.file());
     }
   }
   return to_pretty_text({{"format", kFormat},

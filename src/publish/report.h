@@ -16,6 +16,7 @@ enum class WheelState {
   kBuilt,
   kCached,  // Its inputs were unchanged, so it was not built at all.
   kFailed,
+  kCompiled,  // Under --compile-only: its steps are in the cache.
 };
 
 std::string to_string(WheelState state);

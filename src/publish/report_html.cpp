@@ -19,8 +19,8 @@ std::string link(const std::string& url, std::string_view text) {
 
 std::string headline(const RunReport& report) {
   Strings parts;
-  for (const auto state :
-       {WheelState::kFailed, WheelState::kBuilt, WheelState::kCached, WheelState::kPending}) {
+  for (const auto state : {WheelState::kFailed, WheelState::kBuilt, WheelState::kCached,
+                           WheelState::kCompiled, WheelState::kPending}) {
     if (const auto count = std::ranges::count(report.wheels, state, &WheelResult::state)) {
       parts.push_back(fmt::format("{} {}", count, to_string(state)));
     }
@@ -58,6 +58,7 @@ std::string grid_cell(const WheelResult& wheel) {
   switch (wheel.state) {
     case WheelState::kBuilt: return grid_cell(state, file, "in " + format_duration(wheel.time));
     case WheelState::kCached: return grid_cell(state, file, "inputs unchanged");
+    case WheelState::kCompiled: return grid_cell(state, "", "its steps are cached");
     case WheelState::kFailed:
       return grid_cell(state, "#" + encode_url_path(wheel.id), wheel.findings.at(0).code);
     case WheelState::kPending: break;

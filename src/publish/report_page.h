@@ -13,7 +13,7 @@ inline constexpr const char* kReportHead = R"html(<!DOCTYPE html>
 <style>
 :root { color-scheme: light dark; --rule: #8884; --tone: #868e96 }
 .built, .run { --tone: #2f9e44 }
-.cached, .memory { --tone: #1c7ed6 }
+.cached, .compiled, .memory { --tone: #1c7ed6 }
 .pending, .uncacheable, .warning { --tone: #f08c00 }
 .failed, .error, .limit { --tone: #e03131 }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }

@@ -99,9 +99,8 @@ fs::path install_environment(const std::string& name, const PinnedEnvironment& p
     write_file(scratch.path() / "packages.txt", list);
 
     const FileLock package_cache(store.folder("conda") / "wheelmill.lock");
-    const auto result = run(micromamba({"create", "--yes", "--no-pyc", "--prefix", prefix, "--file",
-                                        scratch.path() / "packages.txt"},
-                                       store));
+    const auto result = run(micromamba(
+        {"create", "--yes", "--prefix", prefix, "--file", scratch.path() / "packages.txt"}, store));
     if (!result.ok()) throw download_error(name, {.err = result.err});
   });
 }

@@ -56,7 +56,7 @@ std::optional<Gcc> read_gcc(const fs::path& program) {
 // Names the compiler by its programs' bytes. Headers need no part in it: steps get preprocessed
 // text.
 std::string digest_of(const Toolkit& toolkit, const Gcc& gcc, const fs::path& cc1plus) {
-  Paths programs{gcc.program, cc1plus};
+  Paths programs{gcc.program, cc1plus, cc1plus.parent_path() / "cc1"};
   const auto assembler = find_program(trim(run_checked({{gcc.program, "-print-prog-name=as"}})),
                                       {{"PATH", "/usr/bin:/bin"}});
   programs.push_back(assembler.value_or(""));

@@ -16,6 +16,8 @@ torch = importlib.util.find_spec("torch")
 print(json.dumps({
     "executable": sys.executable,
     "prefix": sys.prefix,
+    "base_prefix": sys.base_prefix,
+    "module_path": [folder for folder in sys.path if folder],
     "include": sysconfig.get_paths()["include"],
     "minor": sys.version_info[1],
     "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
@@ -38,6 +40,20 @@ fs::path find_interpreter(const std::optional<std::string>& choice) {
 }
 
 }  // namespace
+
+Paths HostPython::folders() const {
+  Paths folders;
+  // Their parts alone: a prefix may be a home folder, or "/".
+  for (const auto& root : {prefix, base_prefix, fs::weakly_canonical(base_prefix)}) {
+    for (const auto* part : {"bin", "include", "lib", "lib64", "pyvenv.cfg"})
+      folders.push_back(root / part);
+  }
+  for (auto link = executable; fs::is_symlink(link);) {
+    link = (link.parent_path() / fs::read_symlink(link)).lexically_normal();
+    folders.push_back(link.parent_path());
+  }
+  return folders;
+}
 
 const Torch& HostPython::cuda_torch() const {
   if (!torch) {
@@ -68,7 +84,10 @@ HostPython find_host_python(const std::optional<std::string>& choice) {
       .executable = path("executable"),
       .prefix = path("prefix"),
       .include_dir = fs::weakly_canonical(path("include")),
-      .version = {answer.at("minor").get<int>(), answer.at("free_threaded").get<bool>()}};
+      .version = {answer.at("minor").get<int>(), answer.at("free_threaded").get<bool>()},
+      .base_prefix = path("base_prefix")};
+  for (const auto& folder : answer.at("module_path"))
+    python.module_path.emplace_back(folder.get<std::string>());
   if (!path("torch").empty()) python.torch = read_torch(path("torch").parent_path());
   return python;
 }

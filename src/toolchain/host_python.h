@@ -15,7 +15,11 @@ struct HostPython {
   fs::path include_dir;
   Python version;
   std::optional<Torch> torch;
+  fs::path base_prefix;
+  Paths module_path;
 
+  // All that the interpreter runs from, by every name that it is reached by.
+  Paths folders() const;
   // Throws an Error if there is no torch, or "torch-cpu-only".
   const Torch& cuda_torch() const;
 };

@@ -43,6 +43,24 @@ Json files_to_json(const PinnedFiles& files) {
   return json;
 }
 
+using Environments = std::map<std::string, PinnedEnvironment>;
+
+Environments read_environments(const Json& json) {
+  Environments environments;
+  for (const auto& [name, entry] : json.items()) {
+    environments[name] = {entry.at("specs").get<Strings>(), read_files(entry.at("packages"))};
+  }
+  return environments;
+}
+
+Json environments_to_json(const Environments& environments) {
+  auto json = Json::object();
+  for (const auto& [name, environment] : environments) {
+    json[name] = {{"specs", environment.specs}, {"packages", files_to_json(environment.packages)}};
+  }
+  return json;
+}
+
 }  // namespace
 
 Lock read_lock(const fs::path& file) {
@@ -51,9 +69,11 @@ Lock read_lock(const fs::path& file) {
   read_versioned_json(
       file, kFormat, "restore it from version control, or delete it and lock again",
       [&](const Json& json) {
-        for (const auto& [name, entry] : json.at("environments").items()) {
-          lock.environments[name] = {entry.at("specs").get<Strings>(),
-                                     read_files(entry.at("packages"))};
+        lock.environments = read_environments(json.at("environments"));
+        lock.python_packages = read_environments(json.value("python-packages", Json::object()));
+        const auto sources = json.value("sources", Json::object());
+        for (const auto& [name, entry] : sources.items()) {
+          lock.sources[name] = {entry.at("spec").get<std::string>(), plain(entry.at("digest"))};
         }
         for (const auto& [series, version] : json.at("torch-versions").items()) {
           lock.torch_versions[parse_torch_version(series)] = parse_torch_version(plain(version));
@@ -69,7 +89,7 @@ void write_lock(const Lock& lock, const fs::path& file) {
   Json json{{"format", kFormat},
             {"torch-versions", Json::object()},
             {"torch-builds", Json::object()},
-            {"environments", Json::object()}};
+            {"environments", environments_to_json(lock.environments)}};
   for (const auto& [series, version] : lock.torch_versions) {
     json["torch-versions"][series.str()] = version.str();
   }
@@ -77,23 +97,24 @@ void write_lock(const Lock& lock, const fs::path& file) {
     json["torch-builds"][name] = {{"version", torch.version},
                                   {"wheels", files_to_json(torch.wheels)}};
   }
-  for (const auto& [name, environment] : lock.environments) {
-    json["environments"][name] = {{"specs", environment.specs},
-                                  {"packages", files_to_json(environment.packages)}};
-  }
+  if (!lock.python_packages.empty())
+    json["python-packages"] = environments_to_json(lock.python_packages);
+  for (const auto& [name, source] : lock.sources)
+    json["sources"][name] = {{"spec", source.spec}, {"digest", source.digest}};
   replace_file(file, to_pretty_text(json));
 }
 
 bool unpin(Lock& lock, const std::string& name) {
-  if (name == "torch") {
-    lock.torch_versions.clear();
-    lock.torch_builds.clear();
-    return true;
-  }
-  return std::erase_if(lock.environments, [&](const auto& entry) {
-           return entry.first == name || entry.first.starts_with(name + "-") ||
-                  entry.second.packages.contains(name);
-         }) > 0;
+  const auto is_meant = [&](const auto& entry) {
+    return entry.first == name || entry.first.starts_with(name + "-") ||
+           entry.second.packages.contains(name);
+  };
+  const auto dropped = std::erase_if(lock.environments, is_meant) +
+                       std::erase_if(lock.python_packages, is_meant) + lock.sources.erase(name);
+  if (name != "torch") return dropped > 0;
+  lock.torch_versions.clear();
+  lock.torch_builds.clear();
+  return true;
 }
 
 }  // namespace wheelmill

@@ -31,11 +31,20 @@ struct PinnedTorch {
   bool operator==(const PinnedTorch&) const = default;
 };
 
+struct PinnedSource {
+  std::string spec;    // What was asked for. The pin is stale once this differs.
+  std::string digest;  // An sdist's sha256, or a commit.
+
+  bool operator==(const PinnedSource&) const = default;
+};
+
 // Names, versions and hashes, and never a host: mirrors are the user's own business.
 struct Lock {
   std::map<std::string, PinnedEnvironment> environments;  // "cuda-12.8", "python-3.12", ...
   std::map<Version, Version> torch_versions;              // 2.9 to 2.9.1
   std::map<std::string, PinnedTorch> torch_builds;        // "2.9.1+cu128"
+  std::map<std::string, PinnedEnvironment> python_packages;
+  std::map<std::string, PinnedSource> sources;  // By recipe.
 
   bool operator==(const Lock&) const = default;
 };
@@ -44,8 +53,8 @@ struct Lock {
 Lock read_lock(const fs::path& file);
 void write_lock(const Lock& lock, const fs::path& file);
 
-// Drops the pins that `name` means: "torch", "python", "cuda-12.8", or every environment that has
-// a package of that name. False if it means none.
+// Drops the pins that `name` means: "torch", "python", "cuda-12.8", a recipe's source, or every
+// environment that has a package of that name. False if it means none.
 bool unpin(Lock& lock, const std::string& name);
 
 }  // namespace wheelmill

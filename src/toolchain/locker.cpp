@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "toolchain/sources.h"
 #include "util/error.h"
 
 namespace wheelmill {
@@ -25,11 +26,32 @@ void Locker::pin(const EnvironmentRequest& request) {
 PinnedTorch Locker::ask_index(const TorchRequest& request, const Python& python) {
   require_thawed(fmt::format("torch {} for CUDA {} and Python {}", request.version.str(),
                              request.cuda.str(), python.str()));
-  const auto environment = python_request(python);
-  pin(environment);
-  const auto prefix =
-      install_environment(environment.name, lock_.environments.at(environment.name), store_);
-  return pin_torch(request, prefix / "bin/python", store_);
+  return pin_torch(request, managed_interpreter(python), store_);
+}
+
+fs::path Locker::managed_interpreter(const Python& python) {
+  const auto request = python_request(python);
+  pin(request);
+  return install_environment(request.name, lock_.environments.at(request.name), store_) /
+         "bin/python";
+}
+
+void Locker::pin(const PackagesRequest& request, const Python& python,
+                 const std::optional<fs::path>& interpreter) {
+  const auto pinned = lock_.python_packages.find(request.name);
+  if (pinned != lock_.python_packages.end() && pinned->second.specs == request.specs) return;
+  require_thawed(request.name);
+  auto solved =
+      solve_packages(request, interpreter ? *interpreter : managed_interpreter(python), store_);
+  lock_.python_packages[request.name] = std::move(solved);
+}
+
+void Locker::pin_source(const Recipe& recipe) {
+  const auto spec = source_spec(recipe.source);
+  const auto pinned = lock_.sources.find(recipe.name);
+  if (!spec || (pinned != lock_.sources.end() && pinned->second.spec == *spec)) return;
+  require_thawed("the source of " + recipe.name);
+  lock_.sources[recipe.name] = wheelmill::pin_source(recipe.source, store_);
 }
 
 void Locker::pin_newest_patch(const Version& series, const PlannedWheel& wheel,

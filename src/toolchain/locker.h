@@ -18,8 +18,13 @@ class Locker {
   // Pins the newest patch release of `series`, as the index of the wheel's torch has it.
   void pin_newest_patch(const Version& series, const PlannedWheel& wheel, const Compat& compat);
   void pin_torch_build(const PlannedWheel& wheel, const Compat& compat);
+  void pin_source(const Recipe& recipe);
+  // With no interpreter given, a managed one of that Python is fetched.
+  void pin(const PackagesRequest& request, const Python& python,
+           const std::optional<fs::path>& interpreter);
 
  private:
+  fs::path managed_interpreter(const Python& python);
   void require_thawed(const std::string& missing) const;
   PinnedTorch ask_index(const TorchRequest& request, const Python& python);
 

@@ -27,29 +27,48 @@ fs::path ManagedToolchains::install(const EnvironmentRequest& request) const {
   return install_environment(request.name, pinned(request), store_);
 }
 
-Ingredients ManagedToolchains::compiler_ingredients(const PlannedWheel& wheel) const {
-  auto all = ingredients_of(pinned(compiler_request(wheel, compat_)));
+Ingredients ManagedToolchains::compiler_ingredients(const EnvironmentRequest& request) const {
+  auto all = ingredients_of(pinned(request));
   append(all, ingredients_of(pinned(libstdcxx_request())));
   return all;
 }
 
-Ingredients ManagedToolchains::ingredients(const PlannedWheel& wheel) const {
+Ingredients ManagedToolchains::torch_ingredients(const PlannedWheel& wheel) const {
+  if (wheel.recipe->builder == Builder::kPep517) {
+    return wheel_ingredients(lock_.python_packages.at(whole_torch_request(wheel, compat_).name));
+  }
   const auto& torch = lock_.torch_builds.at(torch_request(wheel.variant(), compat_).name());
-  Ingredients all{{"pypi", "torch", torch.version, torch.wheels.at(wheel.python.abi_tag()).sha256}};
+  return {{"pypi", "torch", torch.version, torch.wheels.at(wheel.python.abi_tag()).sha256}};
+}
+
+fs::path ManagedToolchains::torch_dir(const PlannedWheel& wheel) const {
+  const auto interpreter = [&] { return install(python_request(wheel.python)) / "bin/python"; };
+  if (wheel.recipe->builder == Builder::kPep517) {
+    const auto whole = whole_torch_request(wheel, compat_);
+    return install_packages(whole, lock_.python_packages.at(whole.name), interpreter(), store_) /
+           "torch";
+  }
+  const auto request = torch_request(wheel.variant(), compat_);
+  return install_torch(request, lock_.torch_builds.at(request.name()), wheel.python, interpreter,
+                       store_);
+}
+
+Ingredients ManagedToolchains::ingredients(const PlannedWheel& wheel) const {
+  auto all = torch_ingredients(wheel);
   if (wheel.recipe->python_abi() != PythonAbi::kNone) {
     for (const auto& package : ingredients_of(pinned(python_request(wheel.python)))) {
       if (package.name == "python") all.push_back(package);  // Only its headers are used.
     }
   }
-  append(all, compiler_ingredients(wheel));
+  append(all, compiler_ingredients(compiler_request(wheel, compat_)));
   return all;
 }
 
-Compiler ManagedToolchains::compiler(const PlannedWheel& wheel) const {
-  const auto request = compiler_request(wheel, compat_);
+Compiler ManagedToolchains::compiler(const Version& cuda, const Strings& extra_packages) const {
+  const auto request = compiler_request(cuda, extra_packages, compat_);
   const auto prefix = install(request);
   const auto old_libstdcxx = install(libstdcxx_request());
-  return {.cuda = wheel.variant().cuda,
+  return {.cuda = cuda,
           .cuda_root = prefix,
           .cxx = prefix / "bin" / fmt::format("{}-g++", kTarget),
           .ninja = prefix / "bin/ninja",
@@ -57,16 +76,12 @@ Compiler ManagedToolchains::compiler(const PlannedWheel& wheel) const {
           .gcc_lib_dir = gcc_lib_dir(prefix),
           .old_libstdcxx = old_libstdcxx / "lib/libstdc++.so.6",
           .digest = digest_of(pinned(request)),
-          .ingredients = compiler_ingredients(wheel)};
+          .ingredients = compiler_ingredients(request)};
 }
 
 Toolchain ManagedToolchains::toolchain(const PlannedWheel& wheel) const {
   const auto& variant = wheel.variant();
-  const auto request = torch_request(variant, compat_);
-  const auto python_prefix = [&] { return install(python_request(wheel.python)); };
-  const auto torch = read_torch(install_torch(
-      request, lock_.torch_builds.at(request.name()), wheel.python,
-      [&] { return python_prefix() / "bin/python"; }, store_));
+  const auto torch = read_torch(torch_dir(wheel));
   if (torch.cuda != variant.cuda || torch.abi != variant.abi) {
     throw Error(
         fmt::format("torch {} was expected to be for CUDA {} and the {} ABI, but is for {} and {}",
@@ -76,10 +91,17 @@ Toolchain ManagedToolchains::toolchain(const PlannedWheel& wheel) const {
         torch.cuda ? "torch-differs" : "torch-cpu-only");
   }
 
-  Toolchain toolchain{
-      .compiler = compiler(wheel), .torch = torch, .ingredients = ingredients(wheel)};
+  Toolchain toolchain{.compiler = compiler(variant.cuda, wheel.settings().cuda_packages),
+                      .torch = torch,
+                      .ingredients = ingredients(wheel)};
   if (wheel.recipe->python_abi() != PythonAbi::kNone) {
-    toolchain.python_include = python_prefix() / "include" / ("python" + wheel.python.str());
+    const auto prefix = install(python_request(wheel.python));
+    toolchain.python_include = prefix / "include" / ("python" + wheel.python.str());
+    if (wheel.recipe->builder == Builder::kPep517) {
+      toolchain.backend = {.executable = prefix / "bin/python",
+                           .module_path = {torch.dir.parent_path()},
+                           .folders = {prefix}};
+    }
   }
   return toolchain;
 }

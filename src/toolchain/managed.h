@@ -13,13 +13,15 @@ class ManagedToolchains {
   // From the lock alone, so that an unchanged wheel costs no download.
   Ingredients ingredients(const PlannedWheel& wheel) const;
 
-  Compiler compiler(const PlannedWheel& wheel) const;
+  Compiler compiler(const Version& cuda, const Strings& extra_packages) const;
   Toolchain toolchain(const PlannedWheel& wheel) const;
 
  private:
   const PinnedEnvironment& pinned(const EnvironmentRequest& request) const;
   fs::path install(const EnvironmentRequest& request) const;
-  Ingredients compiler_ingredients(const PlannedWheel& wheel) const;
+  Ingredients compiler_ingredients(const EnvironmentRequest& request) const;
+  Ingredients torch_ingredients(const PlannedWheel& wheel) const;
+  fs::path torch_dir(const PlannedWheel& wheel) const;
 
   const Lock& lock_;
   const Compat& compat_;

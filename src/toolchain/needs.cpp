@@ -4,14 +4,19 @@
 
 #include <algorithm>
 
+#include "plan/pyproject.h"
 #include "util/error.h"
 #include "util/hash.h"
 
 namespace wheelmill {
 
 EnvironmentRequest compiler_request(const PlannedWheel& wheel, const Compat& compat) {
-  const auto cuda = wheel.variant().cuda.str();
-  const auto* release = compat.find_cuda(wheel.variant().cuda);
+  return compiler_request(wheel.variant().cuda, wheel.settings().cuda_packages, compat);
+}
+
+EnvironmentRequest compiler_request(const Version& version, Strings extras, const Compat& compat) {
+  const auto cuda = version.str();
+  const auto* release = compat.find_cuda(version);
   if (release == nullptr || !release->managed_gcc) {
     throw Error(fmt::format("no CUDA {} toolkit is installed, and there is no managed one", cuda),
                 "install it, and name it with --cuda-home if it is not found", "wrong-nvcc");
@@ -21,7 +26,6 @@ EnvironmentRequest compiler_request(const PlannedWheel& wheel, const Compat& com
       .specs = {"cuda-version=" + cuda, "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev",
                 "cuda-cccl", fmt::format("gxx_impl_linux-64={}", *release->managed_gcc),
                 "sysroot_linux-64=2.28", "ninja"}};
-  auto extras = wheel.recipe->cuda_packages;
   std::ranges::sort(extras);
   append(request.specs, extras);
   if (!extras.empty()) request.name += "-with-" + sha256_of_text(join(extras, " ")).substr(0, 8);
@@ -40,6 +44,22 @@ EnvironmentRequest python_request(const Python& python) {
 
 TorchRequest torch_request(const Variant& variant, const Compat& compat) {
   return {variant.torch, variant.cuda, compat.find_torch(variant.torch)->pypi_cuda == variant.cuda};
+}
+
+PackagesRequest whole_torch_request(const PlannedWheel& wheel, const Compat& compat) {
+  const auto torch = torch_request(wheel.variant(), compat);
+  return {.name = fmt::format("torch-{}-{}-whole", torch.name(), wheel.python.abi_tag()),
+          .specs = {"torch==" + torch.version.str()},
+          .index_arguments = torch.index_arguments(),
+          .with_torch = true};
+}
+
+PackagesRequest build_modules_request(const PlannedWheel& wheel, const fs::path& source) {
+  auto specs =
+      build_requirements(source / wheel.recipe->source.subdir, wheel.settings().build_requires);
+  return {fmt::format("build-modules-{}-{}", wheel.python.abi_tag(),
+                      sha256_of_text(join(specs, "\n")).substr(0, 8)),
+          std::move(specs)};
 }
 
 }  // namespace wheelmill

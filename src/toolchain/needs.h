@@ -2,6 +2,7 @@
 
 #include "plan/plan.h"
 #include "toolchain/conda.h"
+#include "toolchain/python_packages.h"
 #include "toolchain/torch_wheels.h"
 
 // What a planned wheel needs from the lock.
@@ -9,10 +10,16 @@ namespace wheelmill {
 
 // nvcc, gcc, a glibc 2.28 sysroot and ninja. It has no Python and no torch, so that they can
 // change without changing any step's key.
+EnvironmentRequest compiler_request(const Version& cuda, Strings extras, const Compat& compat);
 EnvironmentRequest compiler_request(const PlannedWheel& wheel, const Compat& compat);
 // The oldest libstdc++ that manylinux_2_28 allows for, to link against.
 EnvironmentRequest libstdcxx_request();
 EnvironmentRequest python_request(const Python& python);
 TorchRequest torch_request(const Variant& variant, const Compat& compat);
+
+// For the pep517 builder: torch with its dependencies, and the modules that the package in
+// `source` builds with.
+PackagesRequest whole_torch_request(const PlannedWheel& wheel, const Compat& compat);
+PackagesRequest build_modules_request(const PlannedWheel& wheel, const fs::path& source);
 
 }  // namespace wheelmill

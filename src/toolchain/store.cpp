@@ -1,11 +1,19 @@
 #include "toolchain/store.h"
 
 #include <spdlog/spdlog.h>
-
+#include "util/disk.h"
 #include "util/error.h"
 #include "util/file_lock.h"
 
 namespace wheelmill {
+namespace {
+
+constexpr const char* kMarker = "wheelmill-installed.json";
+constexpr const char* kDownloadsInUse = "downloads.use";
+
+fs::path use_mark(const fs::path& installed) { return installed.native() + ".use"; }
+
+}  // namespace
 
 fs::path Store::folder(const std::string& name) const {
   make_directories(root_ / name);
@@ -13,27 +21,53 @@ fs::path Store::folder(const std::string& name) const {
 }
 
 fs::path Store::ensure(const std::string& name, const std::string& digest,
-                       const std::function<void(const fs::path&)>& install) const {
+                       const std::function<void(const fs::path&)>& install,
+                       bool needs_network) const {
   auto target = folder("installed") / fmt::format("{}-{}", name, digest.substr(0, 16));
-  const auto marker = target / "wheelmill-installed.json";
-  if (is_file(marker)) return target;
+  if (!in_use_.contains(target)) in_use_[target] = mark_in_use(use_mark(target));
+  std::error_code missing_or_read_only;
+  fs::last_write_time(target / kMarker, fs::file_time_type::clock::now(), missing_or_read_only);
+  if (is_file(target / kMarker)) return target;
 
-  require_network(name);
+  if (offline_ && needs_network) {
+    throw Error(fmt::format("{} is not in the store {}, and --offline forbids fetching it", name,
+                            root_.string()),
+                "run `wheelmill fetch` with the same target and store, on a machine with a network",
+                "download-failed");
+  }
   const FileLock lock(target.native() + ".lock");
-  if (is_file(marker)) return target;
-  spdlog::info("fetching {}", name);
+  if (is_file(target / kMarker)) return target;
+  const auto downloading = mark_in_use(root_ / kDownloadsInUse);
+  spdlog::info("{} {}", needs_network ? "fetching" : "unpacking", name);
   fs::remove_all(target);
   install(target);
-  replace_file(marker, "{\"format\": 1}\n");
+  replace_file(target / kMarker, "{\"format\": 1}\n");
   return target;
 }
 
-void Store::require_network(const std::string& what) const {
-  if (!offline_) return;
-  throw Error(fmt::format("{} is not in the store {}, and --offline forbids fetching it", what,
-                          root_.string()),
-              "run `wheelmill fetch` with the same target and store, on a machine with a network",
-              "download-failed");
+Bytes Store::size() const { return disk_usage(root_); }
+
+void Store::prune(Bytes keep) const {
+  if (!is_folder(root_) || size() <= keep) return;
+  // While these hold hard links to its files, removing an installation would free nothing.
+  if (const auto claim = claim_if_unused(root_ / kDownloadsInUse)) {
+    for (const auto* name : {"conda/pkgs", "uv"}) fs::remove_all(root_ / name);
+  }
+  std::multimap<fs::file_time_type, fs::path> oldest_first;
+  for (const auto& path : list_folder(root_ / "installed")) {
+    std::error_code unfinished;  // Which makes it the oldest.
+    if (is_folder(path))
+      oldest_first.emplace(fs::last_write_time(path / kMarker, unfinished), path);
+  }
+  for (const auto& [used, path] : oldest_first) {
+    if (size() <= keep) return;
+    const auto claim =
+        in_use_.contains(fs::canonical(path)) ? std::nullopt : claim_if_unused(use_mark(path));
+    if (!claim) continue;
+    spdlog::info("removing {} from the store", path.filename().string());
+    fs::remove(path / kMarker);
+    fs::remove_all(path);
+  }
 }
 
 }  // namespace wheelmill

@@ -2,6 +2,11 @@
 
 namespace wheelmill {
 
+fs::path Compiler::cc() const {
+  return cxx.parent_path() /
+         replace_all(replace_all(cxx.filename().native(), "g++", "gcc"), "c++", "cc");
+}
+
 fs::path cuda_include_dir(const fs::path& cuda_root) {
   const auto per_target = cuda_root / "targets/x86_64-linux/include";
   return is_folder(per_target) ? per_target : cuda_root / "include";

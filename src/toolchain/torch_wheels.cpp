@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "plan/document.h"
 #include "plan/variables.h"
 #include "plan/wheel_name.h"
 #include "toolchain/download_error.h"
@@ -14,33 +13,20 @@ namespace {
 // Runs `uv pip VERB` on one requirement for torch, against the index that has this build.
 ProcessResult run_uv(Strings arguments, const std::string& requirement, const TorchRequest& request,
                      const fs::path& interpreter, const Store& store) {
-  const TempDir scratch(store.folder("tmp"));
-  write_file(scratch.path() / "requirements.txt", requirement + "\n");
-  append(arguments,
-         {scratch.path() / "requirements.txt", "--no-deps", "--quiet", "--python", interpreter,
-          "--python-platform", "x86_64-manylinux_2_28", "--cache-dir", store.folder("uv")});
-  if (!request.on_pypi) {
-    const auto mirror = lookup(inherited_environment(), variable::kTorchIndex);
-    append(arguments, mirror ? Strings{"--default-index", *mirror + "/" + cuda_label(request.cuda)}
-                             : Strings{"--torch-backend", cuda_label(request.cuda)});
-  }
-  return run(uv_pip(arguments));
-}
-
-PinnedTorch read_pylock(const std::string& pylock) {
-  PinnedTorch pinned;
-  const auto package = Value::parse(pylock, "uv's answer").at("packages").items().at(0);
-  pinned.version = package.at("version").text();
-  for (const auto& wheel : package.items_at("wheels")) {
-    const auto url = wheel.text_or("url", wheel.text_or("path", ""));
-    const auto file = replace_all(url.substr(url.rfind('/') + 1), "%2B", "+");
-    const auto name = WheelName::parse(file);
-    if (name) pinned.wheels[name->abi] = {file, wheel.at("hashes").at("sha256").text()};
-  }
-  return pinned;
+  append(arguments, for_interpreter(interpreter));
+  append(arguments, request.index_arguments());
+  arguments.emplace_back("--no-deps");
+  return run_uv_on({requirement}, arguments, store);
 }
 
 }  // namespace
+
+Strings TorchRequest::index_arguments() const {
+  if (on_pypi) return {};
+  const auto mirror = lookup(inherited_environment(), variable::kTorchIndex);
+  return mirror ? Strings{"--default-index", *mirror + "/" + cuda_label(cuda)}
+                : Strings{"--torch-backend", cuda_label(cuda)};
+}
 
 PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter,
                       const Store& store) {
@@ -57,7 +43,9 @@ PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter,
             ? "check the version, the network, and your pip and uv settings"
             : R"(check the version, and that PyTorch's index can be reached; torch-source = "pypi" does without it)");
   }
-  return read_pylock(result.out);
+  const auto wheel = wheels_in_pylock(result.out).at("torch");
+  const auto name = WheelName::parse(wheel.file).value();
+  return {name.full_version(), {{name.abi, wheel}}};
 }
 
 fs::path install_torch(const TorchRequest& request, const PinnedTorch& pinned, const Python& python,
@@ -67,9 +55,8 @@ fs::path install_torch(const TorchRequest& request, const PinnedTorch& pinned, c
   const auto install = [&](const fs::path& target) {
     const auto requirement =
         fmt::format("torch=={} --hash=sha256:{}", pinned.version, wheel.sha256);
-    const auto result = run_uv({"install", "--require-hashes", "--only-binary", ":all:", "--target",
-                                target, "--requirements"},
-                               requirement, request, interpreter(), store);
+    const auto result = run_uv({"install", "--require-hashes", "--target", target}, requirement,
+                               request, interpreter(), store);
     if (!result.ok()) throw download_error(wheel.file, result);
   };
   return store.ensure(name, wheel.sha256, install) / "torch";

@@ -14,6 +14,8 @@ struct TorchRequest {
 
   // Its key in the lock: "2.9.1+cu128".
   std::string name() const { return version.str() + "+" + cuda_label(cuda); }
+  // What sends uv to the index that has this build.
+  Strings index_arguments() const;
 };
 
 // Pins the one wheel that suits the interpreter.

@@ -1,6 +1,7 @@
 #include "toolchain/uv.h"
 
 #include "plan/data.h"
+#include "plan/document.h"
 
 namespace wheelmill {
 namespace {
@@ -48,6 +49,35 @@ Command uv_pip(const Strings& arguments) {
     command.environment["UV_DEFAULT_INDEX"] = *mirror;
   }
   return command;
+}
+
+ProcessResult run_uv_on(const Strings& requirements, Strings arguments, const Store& store,
+                        const std::string& settings) {
+  const TempDir scratch(store.folder("tmp"));
+  write_file(scratch.path() / "requirements.txt", join(requirements, "\n") + "\n");
+  write_file(scratch.path() / "uv.toml", settings);
+  append(arguments, {"--quiet", "--cache-dir", store.folder("uv")});
+  if (arguments.front() == "install") arguments.emplace_back("--requirements");
+  arguments.emplace_back("requirements.txt");
+  auto command = uv_pip(arguments);
+  command.cwd = scratch.path();
+  return run(command);
+}
+
+Strings for_interpreter(const fs::path& interpreter) {
+  return {"--python",      interpreter, "--python-platform", "x86_64-manylinux_2_28",
+          "--only-binary", ":all:"};
+}
+
+std::map<std::string, PinnedFile> wheels_in_pylock(const std::string& pylock) {
+  std::map<std::string, PinnedFile> wheels;
+  for (const auto& package : Value::parse(pylock, "uv's answer").items_at("packages")) {
+    const auto wheel = package.at("wheels").items().at(0);
+    const auto url = wheel.text_or("url", wheel.text_or("path", ""));
+    wheels[package.at("name").text()] = {replace_all(url.substr(url.rfind('/') + 1), "%2B", "+"),
+                                         wheel.at("hashes").at("sha256").text()};
+  }
+  return wheels;
 }
 
 }  // namespace wheelmill

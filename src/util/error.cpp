@@ -4,13 +4,14 @@
 
 #include <cerrno>
 #include <system_error>
+#include "util/disk.h"
 
 namespace wheelmill {
 namespace {
 
-Error system_error(const std::string& message, int number) {
+Error system_error(const std::string& message, int number, const fs::path& path) {
   if (number != ENOSPC && number != EDQUOT) return Error(message);
-  return Error(message, "free some space there, then run the same command again", "disk-full");
+  return Error(message, advice_for_full_disk(path), "disk-full");
 }
 
 }  // namespace
@@ -19,13 +20,20 @@ void throw_errno(std::string_view action, std::string_view subject) {
   const int number = errno;
   throw system_error(
       fmt::format("cannot {} {}: {}", action, subject, std::generic_category().message(number)),
-      number);
+      number, subject);
+}
+
+std::string advice_for_full_disk(const std::string& path) {
+  return fmt::format("free some space on the file system at {}, then run the same command again",
+                     mount_point_of(path).string());
 }
 
 Error as_error(const std::exception& exception) {
   if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
-  const auto* from_system = dynamic_cast<const std::system_error*>(&exception);
-  return system_error(exception.what(), from_system == nullptr ? 0 : from_system->code().value());
+  const auto* from_files = dynamic_cast<const fs::filesystem_error*>(&exception);
+  if (from_files == nullptr) return Error(exception.what());
+  return system_error(exception.what(), from_files->code().value(),
+                      from_files->path2().empty() ? from_files->path1() : from_files->path2());
 }
 
 std::string describe(const std::exception& exception) {

@@ -30,6 +30,9 @@ class UsageError : public Error {
 // Throws an Error for errno, as in: cannot `action` `subject`: No such file or directory.
 [[noreturn]] void throw_errno(std::string_view action, std::string_view subject);
 
+// The fix for "disk-full". It names the mount that `path` is on.
+std::string advice_for_full_disk(const std::string& path);
+
 // The exception itself if it is an Error, else an Error with its message.
 Error as_error(const std::exception& exception);
 

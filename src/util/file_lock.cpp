@@ -20,11 +20,7 @@ FileLock::FileLock(const fs::path& path) {
 
   make_directories(path.parent_path());
   file_ = Descriptor::open(path, O_RDWR | O_CREAT);  // NFSv4 locks need a writable descriptor.
-  for (int tries = 0; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
-    if (errno != EWOULDBLOCK && errno != EINTR) {
-      spdlog::warn("{} cannot be locked: do not use it from two runs at once", path.string());
-      return;
-    }
+  for (int tries = 0; !try_to_take(path); ++tries) {
     if (tries == kTriesBeforeNotice) {
       spdlog::info("waiting for {}, held by {}", path.string(), try_read_file(path).value_or("?"));
     }
@@ -39,12 +35,35 @@ FileLock::FileLock(const fs::path& path) {
   }
 }
 
+bool FileLock::try_to_take(const fs::path& path) {
+  if (!lease_) {
+    if (::flock(file_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno == EWOULDBLOCK || errno == EINTR) return false;
+    lease_.emplace(path.native() + ".lease");
+  }
+  return lease_->try_to_take();
+}
+
 bool FileLock::is_abandoned(const fs::path& path) {
   const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW);
   if (fd < 0) return false;
   const Descriptor file(fd, path.string());
   // An empty file's creator has not taken the lock yet.
   return ::lseek(fd, 0, SEEK_END) > 0 && ::flock(fd, LOCK_EX | LOCK_NB) == 0;
+}
+
+Descriptor mark_in_use(const fs::path& path) {
+  // One who may only read the folder can do no harm there, and goes unmarked.
+  const int fd = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0) return {};
+  ::flock(fd, LOCK_SH);
+  return {fd, path};
+}
+
+std::optional<Descriptor> claim_if_unused(const fs::path& path) {
+  auto file = Descriptor::open(path, O_RDWR | O_CREAT);
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return std::nullopt;
+  return file;
 }
 
 }  // namespace wheelmill

@@ -110,6 +110,10 @@ AtomicFile::~AtomicFile() {
   if (!partial_.empty()) ::unlink(partial_.c_str());
 }
 
+void AtomicFile::write_from(const fs::path& source) const {
+  Descriptor::open_to_read(source).read_to_end([&](std::string_view bytes) { write(bytes); });
+}
+
 void AtomicFile::commit() {
   // Network file systems report a full disk only here.
   if (::fdatasync(file_.get()) != 0 && errno != EINVAL) throw_errno("write", file_.name());

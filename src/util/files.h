@@ -45,6 +45,8 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes) const { file_.write(bytes); }
+  const Descriptor& descriptor() const { return file_; }
+  void write_from(const fs::path& source) const;
   void commit();
 
  private:

@@ -14,6 +14,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include <thread>
 #include "util/error.h"
 #include "util/process_tree.h"
 #include "util/stop.h"
@@ -42,7 +43,7 @@ void step_aside(int nice) {
   [[maybe_unused]] const auto written = ::write(fd, "1000", 4);
 }
 
-pid_t spawn(const Command& command, std::optional<int> nice, const Pipe& out, const Pipe& err) {
+pid_t spawn(const Command& command, const RunOptions& options, const Pipe& out, const Pipe& err) {
   const auto program = find_program(command.argv.at(0), command.environment);
   if (!program) throw Error(fmt::format("cannot run {}: no such program", command.argv[0]));
 
@@ -64,11 +65,13 @@ pid_t spawn(const Command& command, std::optional<int> nice, const Pipe& out, co
     std::signal(SIGPIPE, SIG_DFL);
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (::getppid() != parent) ::_exit(1);
-    ::setpgid(0, 0);  // Ctrl-C reaches the parent alone, which then winds down in order.
-    if (nice) step_aside(*nice);
-    ::dup2(no_input.get(), STDIN_FILENO);
-    ::dup2(out.write_end.get(), STDOUT_FILENO);
-    ::dup2(err.write_end.get(), STDERR_FILENO);
+    if (options.nice) step_aside(*options.nice);
+    if (options.streams == Streams::kCaptured) ::dup2(no_input.get(), STDIN_FILENO);
+    if (options.streams != Streams::kForeground) {
+      ::setpgid(0, 0);  // Ctrl-C reaches the parent alone, which then winds down in order.
+      ::dup2(out.write_end.get(), STDOUT_FILENO);
+      ::dup2(err.write_end.get(), STDERR_FILENO);
+    }
     if (command.cwd.empty() || ::chdir(command.cwd.c_str()) == 0) {
       ::execve(program->c_str(), argv.data(), envp.data());
     }
@@ -104,13 +107,26 @@ void drain(const std::array<const Descriptor*, 2>& pipes, const std::array<Chunk
   }
 }
 
+// Leaves the process to be reaped.
+void await_exit(pid_t pid) {
+  constexpr int kOptions = WEXITED | WNOHANG | WNOWAIT;
+  for (siginfo_t info{}; ::waitid(P_PID, pid, &info, kOptions) == 0 && info.si_pid == 0;) {
+    throw_if_stopped();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+Seconds to_seconds(const timeval& time) {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+}
+
 }  // namespace
 
 ProcessResult run(const Command& command, const RunOptions& options) {
   throw_if_stopped();
   Pipe out;
   Pipe err;
-  const pid_t pid = spawn(command, options.nice, out, options.on_output ? out : err);
+  const pid_t pid = spawn(command, options, out, options.on_output ? out : err);
   out.write_end = {};
   err.write_end = {};
 
@@ -122,6 +138,7 @@ ProcessResult run(const Command& command, const RunOptions& options) {
       return [&text](std::string_view chunk) { text += chunk; };
     };
     drain({&out.read_end, &err.read_end}, {into(result.out), into(result.err)});
+    if (options.streams == Streams::kForeground) await_exit(pid);
   } catch (...) {
     kill_descendants(pid);
     ::kill(pid, SIGKILL);
@@ -136,6 +153,7 @@ ProcessResult run(const Command& command, const RunOptions& options) {
   }
   result.status = shell_status(wait_status);
   result.peak_memory = usage.ru_maxrss * kKiB;
+  result.cpu_time = to_seconds(usage.ru_utime) + to_seconds(usage.ru_stime);
   return result;
 }
 

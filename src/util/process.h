@@ -18,12 +18,19 @@ struct Command {
   fs::path cwd;
 };
 
+enum class Streams {
+  kCaptured,    // No stdin.
+  kWithInput,   // Our stdin.
+  kForeground,  // Our stdin, stdout, stderr and terminal: nothing is captured.
+};
+
 struct RunOptions {
   // Lowers CPU and I/O priority, and makes the process the OOM killer's first choice.
   std::optional<int> nice;
   std::function<void(pid_t)> on_start;
   // Receives stdout and stderr as they come, in place of the result's fields.
   ChunkSink on_output;
+  Streams streams = Streams::kCaptured;
 };
 
 struct ProcessResult {
@@ -31,12 +38,13 @@ struct ProcessResult {
   std::string out;
   std::string err;
   Bytes peak_memory = 0;  // Of the largest single process.
+  Seconds cpu_time{};
 
   bool ok() const { return status == 0; }
   bool died_of(int signal) const { return status == 128 + signal; }
 };
 
-// Runs a command to its end, with no stdin. The child never outlives this process.
+// Runs a command to its end. The child never outlives this process.
 // Throws Error if it cannot start, and Stopped, after ending it, on a stop request.
 ProcessResult run(const Command& command, const RunOptions& options = {});
 

@@ -136,6 +136,11 @@ std::string decode_text(std::string_view bytes) {
   return std::string(bytes);
 }
 
+std::string fill_in(std::string text, const std::map<std::string, std::string>& values) {
+  for (const auto& [name, value] : values) text = replace_all(text, "{" + name + "}", value);
+  return text;
+}
+
 std::string shell_quote(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||

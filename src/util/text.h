@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -41,6 +42,9 @@ std::optional<std::string> nearest_spelling(std::string_view word, const Strings
 
 // "1 wheel", "2 wheels".
 std::string count_of(std::size_t count, std::string_view noun);
+
+// As in "cu{cuda}": each {name} that `values` has is replaced, and other braces stay.
+std::string fill_in(std::string text, const std::map<std::string, std::string>& values);
 
 // UTF-8 from a text file's bytes, honouring a UTF-8 or UTF-16 byte order mark.
 std::string decode_text(std::string_view bytes);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "plan/data.h"
+#include "plan/pyproject.h"
 #include "util/json.h"
 
 namespace wheelmill {
@@ -68,7 +69,7 @@ std::string sbom(const PlannedWheel& wheel, const Provenance& provenance) {
       Json::array({{{"name", "wheelmill:recipe-sha256"}, {"value", provenance.recipe_digest}},
                    {{"name", "wheelmill:source-sha256"}, {"value", provenance.source_digest}}});
   const Json subject{{"type", "library"},
-                     {"name", wheel.recipe->distribution},
+                     {"name", normalize_distribution(wheel.name.distribution, '-')},
                      {"version", wheel.name.full_version()},
                      {"properties", properties}};
   const Json tool{{"type", "application"}, {"name", "wheelmill"}, {"version", program_version()}};
@@ -86,17 +87,33 @@ std::string sbom(const PlannedWheel& wheel, const Provenance& provenance) {
 
 }  // namespace
 
-Members dist_info_files(const PlannedWheel& wheel, const Provenance& provenance,
-                        const Members& payload) {
-  const auto folder = wheel.name.dist_info() + "/";
-  Members files{{folder + "METADATA", core_metadata(wheel)},
-                {folder + "WHEEL", wheel_file(wheel)},
-                {folder + "top_level.txt", top_level(payload)},
-                {folder + "sboms/wheelmill.cdx.json", sbom(wheel, provenance)}};
+Members describe_package(const PlannedWheel& wheel, const Members& payload) {
+  Members files{{"METADATA", core_metadata(wheel)}, {"top_level.txt", top_level(payload)}};
   for (const auto& file : wheel.recipe->license_files) {
-    files.push_back({folder + "licenses/" + license_name(file), wheel.recipe->source_dir / file});
+    files.push_back({"licenses/" + license_name(file), wheel.recipe->source_dir() / file});
   }
   return files;
+}
+
+Members describe_build(const PlannedWheel& wheel, const Provenance& provenance) {
+  return {{"WHEEL", wheel_file(wheel)}, {"sboms/wheelmill.cdx.json", sbom(wheel, provenance)}};
+}
+
+std::string adopt_metadata(std::string_view metadata, const PlannedWheel& wheel) {
+  const auto text = replace_all(metadata, "\r\n", "\n");
+  const auto end_of_headers = std::min(text.find("\n\n"), text.size() - 1);
+  std::string headers;
+  for (const auto& line : split(text.substr(0, end_of_headers + 1), "\n")) {
+    const auto lower = to_lower(line);
+    std::string_view value = lower;
+    if (consume_prefix(value, "requires-dist:") && distribution_in(value) == "torch" &&
+        !contains(value, "extra"))
+      continue;
+    headers += lower.starts_with("version:") ? "Version: " + wheel.name.full_version() : line;
+    headers += "\n";
+  }
+  return fmt::format("{}Requires-Dist: {}\n{}", headers, torch_requirement(wheel.variant().torch),
+                     text.substr(end_of_headers + 1));
 }
 
 std::string build_info(const Variant& variant) {

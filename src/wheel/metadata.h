@@ -13,9 +13,14 @@ struct Provenance {
   Ingredients ingredients;
 };
 
-// The files of the dist-info folder, but for RECORD. `payload` is the rest of the wheel.
-Members dist_info_files(const PlannedWheel& wheel, const Provenance& provenance,
-                        const Members& payload);
+// These give files of the dist-info folder, by their paths within it.
+// What a native recipe says of its package. `payload` is the rest of the wheel.
+Members describe_package(const PlannedWheel& wheel, const Members& payload);
+// What every wheel gets, but for RECORD.
+Members describe_build(const PlannedWheel& wheel, const Provenance& provenance);
+
+// A build backend's METADATA, with this wheel's version and its torch pinned.
+std::string adopt_metadata(std::string_view metadata, const PlannedWheel& wheel);
 
 // What a recipe's build-info file holds: the variant, for the package to check at import.
 std::string build_info(const Variant& variant);

@@ -33,18 +33,21 @@ std::string record_line(const Member& member) {
 
 }  // namespace
 
-fs::path pack_wheel(const PlannedWheel& wheel, const Provenance& provenance, Members payload,
+fs::path pack_wheel(const PlannedWheel& wheel, const Provenance& provenance, const Product& product,
                     std::time_t timestamp, const fs::path& folder) {
-  std::ranges::sort(payload, {}, &Member::name);
-  if (const auto twin = std::ranges::adjacent_find(payload, {}, &Member::name);
-      twin != payload.end()) {
+  auto members = product.payload;
+  std::ranges::sort(members, {}, &Member::name);
+  if (const auto twin = std::ranges::adjacent_find(members, {}, &Member::name);
+      twin != members.end()) {
     throw Error(
         fmt::format("{}: the wheel would hold {} twice", wheel.recipe->file.string(), twin->name),
         "remove that file from the sources, or name its folder only once in packages");
   }
   // The specification asks for the dist-info folder last.
-  auto members = payload;
-  append(members, dist_info_files(wheel, provenance, payload));
+  for (const auto& files : {product.description, describe_build(wheel, provenance)}) {
+    for (const auto& file : files)
+      members.push_back({wheel.name.dist_info() + "/" + file.name, file.content});
+  }
 
   const auto record_name = wheel.name.dist_info() + "/RECORD";
   std::string record;

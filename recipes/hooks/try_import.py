@@ -1,0 +1,37 @@
+"""Imports modules, or loads libraries, beside torch.
+
+Usage: try_import.py LIBCUDA_STUB MODULE_OR_PATH...
+"""
+
+import ctypes
+import importlib
+import multiprocessing
+import os
+import sys
+
+
+def load(target: str) -> None:
+    if os.path.isabs(target):
+        ctypes.CDLL(target, os.RTLD_NOW)
+    else:
+        importlib.import_module(target)
+
+
+def main(libcuda_stub: str, *targets: str) -> int:
+    importlib.import_module("torch")
+    # A build machine may have no driver, and a library may need one just to load.
+    if os.path.exists(libcuda_stub):
+        ctypes.CDLL(libcuda_stub)
+    for target in targets:
+        # Each in a process of its own: two libraries of one wheel may be alternatives.
+        child = multiprocessing.get_context("fork").Process(target=load, args=[target], name=target)
+        child.start()
+        child.join()
+        if child.exitcode != 0:
+            print(f"{target} did not load (status {child.exitcode})")
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cache/step_cache.h"
+
+// The cache as one file, for a CI system's own cache.
+namespace wheelmill {
+
+// Writes the most recently used entries that fit in `room`, and the history. Returns their number.
+std::size_t export_cache(const fs::path& cache_dir, const fs::path& file, Bytes room);
+
+// Adds what the cache lacks, checking each entry. Throws UsageError if the file is no export.
+CacheSize import_cache(const fs::path& cache_dir, const fs::path& file);
+
+}  // namespace wheelmill

@@ -1,0 +1,31 @@
+#include "build/mill.h"
+
+#include <algorithm>
+#include "build/folders.h"
+
+namespace wheelmill {
+namespace {
+
+// Wider than the machine, so that the governor has steps to choose from. But a compile that only
+// waits costs memory too, and those of all live builds may take no more than a tenth.
+int compiles_at_once(const Limits& limits, std::size_t live_builds) {
+  constexpr Bytes kLauncherMemory = 20 * kMiB;
+  constexpr int kGoodChoice = 16;
+  const auto affordable = limits.memory / 10 / kLauncherMemory / static_cast<Bytes>(live_builds);
+  return static_cast<int>(std::clamp<Bytes>(affordable, 1, std::max(2 * limits.cpus, kGoodChoice)));
+}
+
+}  // namespace
+
+Mill::Mill(const BuildOptions& options, const Sandbox& sandbox, const Limits& limits,
+           fs::path scratch, std::size_t live_builds)
+    : sandbox(sandbox),
+      scratch(std::move(scratch)),
+      nice(options.nice),
+      width(compiles_at_once(limits, live_builds)),
+      remote(options.remote),
+      cache(cache_dir(options.cache_dir), options.remote.url.empty() ? nullptr : &remote),
+      governor(Machine::current(), limits, cache_dir(options.cache_dir) / kHistoryName),
+      steps(cache, governor, sandbox, log, nice) {}
+
+}  // namespace wheelmill

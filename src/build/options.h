@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include "cache/remote_cache.h"
+#include "governor/limits.h"
+#include "sandbox/sandbox.h"
+
+namespace wheelmill {
+
+struct BuildOptions {
+  fs::path out = "wheelhouse";
+  std::optional<fs::path> cache_dir;
+  std::optional<fs::path> work_dir;
+  std::optional<Bytes> cache_max;
+  std::optional<Bytes> store_max;
+  RemoteOptions remote;  // With no URL, there is none.
+  LimitRequest limits;
+  std::optional<Seconds> deadline;
+  int nice = 10;
+  std::optional<SandboxKind> sandbox;
+  bool fail_fast = false;
+};
+
+}  // namespace wheelmill

@@ -1,0 +1,68 @@
+#include <fmt/format.h>
+#include <map>
+#include "cli/commands.h"
+
+namespace wheelmill {
+namespace {
+
+// For each command so far, the words that may follow. The program itself is "".
+std::map<std::string, Strings> next_words(const std::vector<CommandSummary>& commands) {
+  std::map<std::string, Strings> words{{"", {"--help", "--version"}}};
+  for (const auto& command : commands) {
+    const auto path = split(command.name, " ");
+    words[path.size() > 1 ? path.front() : ""].push_back(path.back());
+    append(words[command.name], command.options);
+  }
+  return words;
+}
+
+std::string bash_script(const std::map<std::string, Strings>& words) {
+  std::string cases;
+  // Backwards, so that "slurm submit" is tried before "slurm".
+  for (auto entry = words.rbegin(); entry != words.rend(); ++entry) {
+    cases += fmt::format("    '{}'*) choices='{}' ;;\n",
+                         entry->first.empty() ? "" : entry->first + " ", join(entry->second, " "));
+  }
+  return fmt::format(R"sh(_wheelmill() {{
+  local choices word=${{COMP_WORDS[COMP_CWORD]}}
+  case "${{COMP_WORDS[*]:1:$((COMP_CWORD - 1))}} " in
+{}  esac
+  # Where no word fits, the shell offers files.
+  [[ -z $word && $choices != *' '[a-z]* ]] || COMPREPLY=($(compgen -W "$choices" -- "$word"))
+}}
+complete -o default -F _wheelmill wheelmill
+)sh",
+                     cases);
+}
+
+std::string fish_script(const std::map<std::string, Strings>& words) {
+  std::string script;
+  for (const auto& [command, choices] : words) {
+    const auto condition = command.empty()
+                               ? "__fish_use_subcommand"
+                               : "__fish_seen_subcommand_from " + split(command, " ").back();
+    for (const auto& word : choices) {
+      script += fmt::format("complete -c wheelmill -n '{}' {}\n", condition,
+                            word.starts_with("--") ? "-l " + word.substr(2) : "-f -a " + word);
+    }
+  }
+  return script;
+}
+
+}  // namespace
+
+Action declare_completion(const Flags& flags) {
+  const auto shell = std::make_shared<std::string>();
+  flags.required("SHELL", *shell, "bash, zsh or fish");
+
+  return [shell, flags] {
+    const auto words = next_words(flags.all_commands());
+    const Strings scripts{bash_script(words),
+                          "autoload -U bashcompinit && bashcompinit\n" + bash_script(words),
+                          fish_script(words)};
+    fmt::print("{}", scripts[choose_from(*shell, {"bash", "zsh", "fish"})]);
+    return 0;
+  };
+}
+
+}  // namespace wheelmill

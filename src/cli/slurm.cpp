@@ -1,0 +1,135 @@
+#include "cluster/slurm.h"
+#include <spdlog/spdlog.h>
+#include "build/folders.h"
+#include "cli/build_flags.h"
+#include "cli/commands.h"
+#include "plan/variables.h"
+#include "publish/output_folder.h"
+#include "util/error.h"
+#include "util/hash.h"
+#include "util/json.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr int kDefaultMaxShards = 16;
+
+struct SubmitOptions {
+  ProjectRequest request;
+  BuildOptions build;
+  std::optional<int> shards;
+  bool wait = false;
+  bool dry_run = false;
+  bool json = false;
+};
+
+BatchRequest batch_request(const SubmitOptions& options, const Project& project, const Flags& flags,
+                           const Strings& sbatch_arguments) {
+  const auto& build = options.build;
+  const auto families = static_cast<int>(families_of(project.plan()).size());
+  BatchRequest request{
+      .build = {own_executable(), "build", options.request.target, "--offline",
+                "--store-dir=" + store_dir(options.request.store_dir).string(),
+                "--cache-dir=" + cache_dir(build.cache_dir).string()},
+      .out = fs::absolute(build.out).lexically_normal(),
+      .shards = std::min(families, options.shards.value_or(kDefaultMaxShards)),
+      .memory = build.limits.memory,
+      .cpus = build.limits.jobs,
+      .has_work_dir = build.work_dir || lookup(inherited_environment(), variable::kWorkDir),
+      .sbatch_arguments = sbatch_arguments};
+  append(request.build,
+         flags.given_except({"--out", "--shards", "--wait", "--dry-run", "--json", "--offline",
+                             "--store-dir", "--cache-dir", "--memory", "--jobs"}));
+  Sha256 division;
+  for (const auto& wheel : project.plan().wheels)
+    division.field(wheel.name.file()).field(wheel.id());
+  request.shards_dir = slurm_dir(request.out) /
+                       fmt::format("shards-{}-{}", request.shards, division.hex().substr(0, 8));
+  return request;
+}
+
+int print_status(const SubmissionStatus& status, bool as_json) {
+  auto tasks = Json::array();
+  for (const auto& task : status.tasks) {
+    tasks.push_back({{"name", task.name}, {"state", task.state}});
+    if (!as_json) fmt::print("{:<12}{}\n", task.name, task.state);
+  }
+  if (as_json) {
+    fmt::print("{}", to_pretty_text({{"format", 1},
+                                     {"array", status.array_id},
+                                     {"merge", status.merge_id},
+                                     {"active", status.is_active()},
+                                     {"tasks", tasks}}));
+  }
+  return status.is_active() || status.has_succeeded() ? 0 : kExitFailed;
+}
+
+int submit_target(const SubmitOptions& options, const Flags& flags,
+                  const Strings& sbatch_arguments) {
+  if (options.request.shard || options.request.compile_only || options.build.store_max) {
+    throw UsageError("--shard, --compile-only and --store-max are for `build` alone",
+                     "drop them; --shards N sets the number of tasks");
+  }
+  Project project(options.request);
+  if (options.dry_run) {
+    const auto request = batch_request(options, project, flags, sbatch_arguments);
+    for (const auto& job : {build_array(request), merge_job(request, "ARRAY")})
+      fmt::print("# {}\n{}\n", shell_join(job.sbatch), job.script);
+    return 0;
+  }
+  if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
+  project.fetch_all();
+  const auto request = batch_request(options, project, flags, sbatch_arguments);
+  const OutputFolder out(request.out, project.plan());  // Refuses now what the merge would refuse.
+  submit(request);
+  const auto status = submission_status(out.path());
+  spdlog::info("submitted {} as job {}, and their merge as job {}; logs are in {}",
+               count_of(static_cast<std::size_t>(request.shards), "shard"), status.array_id,
+               status.merge_id, slurm_dir(request.out).string());
+  return print_status(options.wait ? wait_for_submission(request.out) : status, options.json);
+}
+
+std::shared_ptr<std::optional<std::string>> declare_folder(const Flags& flags) {
+  auto out = std::make_shared<std::optional<std::string>>();
+  flags.optional("OUT", *out, "The submission's output folder (default wheelhouse)");
+  return out;
+}
+
+}  // namespace
+
+Action declare_slurm_submit(const Flags& flags) {
+  const auto options = std::make_shared<SubmitOptions>();
+  flags.required("TARGET", options->request.target, kTargetHelp);
+  const auto& sbatch_arguments = flags.trailing("SBATCH_ARGS", "For sbatch, after our own");
+  declare_out_flag(flags, options->build);
+  flags.option("--shards N", "At most this many tasks (default 16)",
+               [&shards = options->shards](const std::string& text) {
+                 shards = whole_number(text, 1, kMaxShards);
+               });
+  flags.flag("--wait", options->wait, "Wait for the merge, and exit with its status");
+  flags.flag("--dry-run", options->dry_run, "Print the scripts, and do nothing");
+  flags.flag("--json", options->json, "Print JSON");
+  declare_project_flags(flags, options->request);
+  declare_build_flags(flags, options->build);
+  return [options, flags, &sbatch_arguments] {
+    return submit_target(*options, flags, sbatch_arguments);
+  };
+}
+
+Action declare_slurm_status(const Flags& flags) {
+  const auto out = declare_folder(flags);
+  const auto json = std::make_shared<bool>();
+  flags.flag("--json", *json, "Print JSON");
+  return
+      [out, json] { return print_status(submission_status(out->value_or("wheelhouse")), *json); };
+}
+
+Action declare_slurm_cancel(const Flags& flags) {
+  return [out = declare_folder(flags)] {
+    cancel_submission(out->value_or("wheelhouse"));
+    spdlog::info("cancelled; the same submit command goes on from here");
+    return 0;
+  };
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,107 @@
+#include "cluster/batch.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include "plan/variables.h"
+#include "util/environment.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr Bytes kDefaultMemory = 32 * kGiB;
+constexpr int kDefaultCpus = 16;
+
+constexpr std::string_view kBuildScript = R"sh(out={shards_dir}/$SLURM_ARRAY_TASK_ID
+{build} \
+  --shard "$SLURM_ARRAY_TASK_ID/{shards}" --out "$out"{work_dir} &
+build=$!
+trap 'signalled=1; kill -TERM "$build"' TERM
+wait "$build"
+status=$?
+if [[ -v signalled ]]; then # That cut the wait short.
+  wait "$build"
+  status=$?
+fi
+
+# Out of time, or preempted. A task that was cancelled is no longer RUNNING, and stays cancelled.
+task=${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID
+if ((status == 75)) && [[ $(squeue --noheader --jobs "$task" --format %T) == RUNNING ]]; then
+  scontrol requeue "$task"
+else
+  mkdir -p "$out" && echo "$status" >"$out/{status_file}"
+fi
+exit "$status"
+)sh";
+
+constexpr std::string_view kMergeScript = R"sh({merge} {shards_dir}/{{1..{shards}}}
+status=$?
+echo "$status" >{shards_dir}/{status_file}
+exit "$status"
+)sh";
+
+// These two are part of the installation, so they must outlast --export=NONE.
+std::string preamble() {
+  auto text =
+      fmt::format("#!/bin/bash\n# Written by `wheelmill slurm submit`; format 1.\ncd {} || exit\n",
+                  shell_quote(fs::current_path().native()));
+  for (const auto* name : {variable::kToolsDir, variable::kDataDir}) {
+    if (const auto value = lookup(inherited_environment(), name))
+      text += fmt::format("export {}={}\n", name, shell_quote(*value));
+  }
+  return text;
+}
+
+// sbatch refuses --mem beside another way to ask for memory.
+Strings memory_argument(const BatchRequest& request, Bytes memory) {
+  const auto conflicts = [](const std::string& word) { return word.starts_with("--mem-per-"); };
+  if (std::ranges::any_of(request.sbatch_arguments, conflicts)) return {};
+  return {fmt::format("--mem={}M", (memory + kMiB - 1) / kMiB)};
+}
+
+std::string log_argument(const BatchRequest& request, std::string_view pattern) {
+  return fmt::format("--output={}/{}", replace_all(slurm_dir(request.out).native(), "%", "%%"),
+                     pattern);
+}
+
+}  // namespace
+
+BatchJob build_array(const BatchRequest& request) {
+  BatchJob job{.file = slurm_dir(request.out) / "build.sh",
+               .sbatch = {"sbatch", "--parsable", "--job-name=wheelmill", "--nodes=1", "--ntasks=1",
+                          "--time=4:00:00", "--requeue", "--open-mode=append",
+                          log_argument(request, "shard-%a.log"),
+                          fmt::format("--cpus-per-task={}", request.cpus.value_or(kDefaultCpus))}};
+  job.script =
+      preamble() +
+      fmt::format(kBuildScript, fmt::arg("build", shell_join(request.build)),
+                  fmt::arg("shards", request.shards),
+                  fmt::arg("shards_dir", shell_quote(request.shards_dir.native())),
+                  fmt::arg("status_file", kExitStatusName),
+                  fmt::arg("work_dir", request.has_work_dir
+                                           ? ""
+                                           : R"( --work-dir "${SLURM_TMPDIR:-${TMPDIR:-/tmp}}")"));
+  append(job.sbatch, memory_argument(request, request.memory.value_or(kDefaultMemory)));
+  append(job.sbatch, request.sbatch_arguments);  // The later of two settings wins.
+  append(job.sbatch, {fmt::format("--array=1-{}", request.shards), job.file});
+  return job;
+}
+
+BatchJob merge_job(const BatchRequest& request, const std::string& array_id) {
+  BatchJob job{.file = slurm_dir(request.out) / "merge.sh", .sbatch = {"sbatch", "--parsable"}};
+  job.script =
+      preamble() +
+      fmt::format(
+          kMergeScript,
+          fmt::arg("merge", shell_join({request.build.front(), "merge", "--out", request.out})),
+          fmt::arg("shards", request.shards),
+          fmt::arg("shards_dir", shell_quote(request.shards_dir.native())),
+          fmt::arg("status_file", kExitStatusName));
+  append(job.sbatch, request.sbatch_arguments);  // For the partition and the account.
+  append(job.sbatch, memory_argument(request, kGiB));
+  append(job.sbatch, {"--job-name=wheelmill-merge", "--nodes=1", "--ntasks=1", "--cpus-per-task=1",
+                      "--time=30", log_argument(request, "merge.log"),
+                      "--dependency=afterany:" + array_id, "--kill-on-invalid-dep=yes", job.file});
+  return job;
+}
+
+}  // namespace wheelmill

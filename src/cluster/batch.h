@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include "util/files.h"
+#include "util/text.h"
+#include "util/units.h"
+
+// The batch scripts of a submission. Pure: Slurm itself is in slurm.h.
+namespace wheelmill {
+
+struct BatchRequest {
+  Strings build;  // A whole `wheelmill build` command, but for its shard and its output folder.
+  fs::path out;
+  fs::path shards_dir;  // Holds a folder for each shard, named by its number.
+  int shards = 1;
+  std::optional<Bytes> memory;
+  std::optional<int> cpus;
+  bool has_work_dir = false;
+  Strings sbatch_arguments;
+};
+
+struct BatchJob {
+  fs::path file;
+  std::string script;
+  Strings sbatch;  // The command that submits it.
+};
+
+// Where a submission keeps its scripts, logs and shards.
+inline fs::path slurm_dir(const fs::path& out) { return out / "slurm"; }
+// Where a finished task leaves its exit status: in its shard's folder, or else in `shards_dir`.
+inline constexpr const char* kExitStatusName = "exit-status";
+
+BatchJob build_array(const BatchRequest& request);
+// Runs once every task of that array has ended, however it ended.
+BatchJob merge_job(const BatchRequest& request, const std::string& array_id);
+
+}  // namespace wheelmill

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include "plan/estimate.h"
+
+namespace wheelmill {
+
+struct Shard {
+  int number = 1;  // From 1.
+  int count = 1;
+
+  std::string str() const { return std::to_string(number) + "/" + std::to_string(count); }
+};
+
+inline constexpr int kMaxShards = 1000;  // What a Slurm array holds by default.
+
+// "2/8". Throws UsageError.
+Shard parse_shard(std::string_view text);
+
+// The families of each shard. Neighbours stay together, and the heaviest shard is as light as that
+// allows. A shard is empty only if there are fewer families than shards.
+std::vector<std::vector<Family>> divide(const std::vector<Family>& families, int count);
+
+// Moves the cells of all other shards to `in_other_shards`.
+void keep_shard(Plan& plan, const Shard& shard);
+
+// Where shards divide the compiles of each wheel: those of the sorted files that are not this
+// one's.
+std::set<std::string> files_of_other_shards(const Strings& files, const Shard& shard);
+
+}  // namespace wheelmill

@@ -1,0 +1,160 @@
+#include "cluster/slurm.h"
+
+#include <spdlog/spdlog.h>
+#include <algorithm>
+#include <thread>
+#include "util/disk.h"
+#include "util/error.h"
+#include "util/json.h"
+#include "util/process.h"
+#include "util/stop.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr int kFormat = 1;
+
+struct Record {
+  std::string array_id;
+  std::string merge_id;
+  int shards = 0;
+  fs::path shards_dir;
+};
+
+fs::path record_file(const fs::path& out) { return slurm_dir(out) / "submission.json"; }
+
+Record read_record(const fs::path& out) {
+  if (!is_file(record_file(out))) {
+    throw UsageError(fmt::format("nothing was submitted for {}", out.string()),
+                     "name the --out folder of `wheelmill slurm submit`");
+  }
+  Record record;
+  read_versioned_json(
+      record_file(out), kFormat, "delete it, and submit again", [&](const Json& json) {
+        const auto text = [&](const char* key) { return json.at(key).get<std::string>(); };
+        record = {text("array"), text("merge"), json.at("shards").get<int>(),
+                  slurm_dir(out) / text("folder")};
+      });
+  return record;
+}
+
+std::string slurm(const Strings& argv) {
+  if (!find_program(argv.front())) {
+    throw Error(argv.front() + " is not on PATH", "run this on a login node of a Slurm cluster");
+  }
+  Command command{argv};
+  // The user's defaults for other work would ask for GPUs, or hide our jobs.
+  std::erase_if(command.environment, [](const auto& variable) {
+    const auto& name = variable.first;
+    return name.starts_with("SBATCH_GPU") || name.starts_with("SBATCH_GRES") ||
+           name == "SBATCH_WAIT" || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
+  });
+  return run_checked(command);
+}
+
+std::string submit_job(const BatchJob& job) {
+  write_script(job.file, job.script);
+  const auto answer = slurm(job.sbatch);  // "ID" or "ID;CLUSTER", perhaps after a site's greeting.
+  const auto lines = split(answer, "\n");
+  auto id = lines.empty() ? "" : lines.back().substr(0, lines.back().find(';'));
+  if (!parse_integer(id))
+    throw Error(fmt::format("sbatch answered \"{}\", not with a job's id", trim(answer)));
+  return id;
+}
+
+// The shards of an equal plan stay, so that a new submission goes on from the last.
+void clear_earlier_results(const BatchRequest& request) {
+  for (const auto& folder : list_folder(slurm_dir(request.out))) {
+    if (folder != request.shards_dir && folder.filename().native().starts_with("shards-"))
+      fs::remove_all(folder);
+  }
+  make_directories(request.shards_dir);
+  fs::remove(request.shards_dir / kExitStatusName);
+  for (int number = 1; number <= request.shards; ++number)
+    fs::remove(request.shards_dir / std::to_string(number) / kExitStatusName);
+}
+
+}  // namespace
+
+bool SubmissionStatus::is_active() const {
+  return std::ranges::any_of(tasks, &TaskStatus::is_active);
+}
+
+void submit(const BatchRequest& request) {
+  if (is_file(record_file(request.out)) && submission_status(request.out).is_active()) {
+    throw UsageError(
+        fmt::format("the last submission for {} is still active", request.out.string()),
+        "wait for it, run `wheelmill slurm cancel`, or give another --out");
+  }
+  clear_earlier_results(request);
+  const auto array_id = submit_job(build_array(request));
+  try {
+    replace_file(record_file(request.out),
+                 to_pretty_text({{"format", kFormat},
+                                 {"array", array_id},
+                                 {"merge", submit_job(merge_job(request, array_id))},
+                                 {"shards", request.shards},
+                                 {"folder", request.shards_dir.filename().string()}}));
+  } catch (const Error&) {
+    slurm({"scancel", array_id});
+    throw;
+  }
+}
+
+SubmissionStatus submission_status(const fs::path& out) {
+  const auto record = read_record(out);
+  std::map<std::string, std::string> queued;
+  // Given several ids, squeue does not mind those that it has forgotten.
+  for (const auto& line : split(slurm({"squeue", "--noheader", "--array", "--format", "%i %T",
+                                       "--jobs", record.array_id + "," + record.merge_id}),
+                                "\n")) {
+    if (const auto words = split(line, " "); words.size() == 2)
+      queued[words[0]] = to_lower(words[1]);
+  }
+  const auto status_of = [&](std::string name, const std::string& id,
+                             const fs::path& folder) -> TaskStatus {
+    if (queued.contains(id)) return {std::move(name), queued[id], true};
+    const auto exit_status = try_read_file(folder / kExitStatusName);
+    return {std::move(name), !exit_status                ? "ended"
+                             : trim(*exit_status) == "0" ? "done"
+                                                         : "failed"};
+  };
+  SubmissionStatus status{record.array_id, record.merge_id};
+  for (int number = 1; number <= record.shards; ++number) {
+    status.tasks.push_back(status_of(fmt::format("shard {}", number),
+                                     fmt::format("{}_{}", record.array_id, number),
+                                     record.shards_dir / std::to_string(number)));
+  }
+  status.tasks.push_back(status_of("merge", record.merge_id, record.shards_dir));
+  return status;
+}
+
+SubmissionStatus wait_for_submission(const fs::path& out) {
+  using namespace std::chrono_literals;
+  constexpr int kMaxFailures = 10;  // A busy controller times out now and then.
+  const auto began = Clock::now();
+  for (int failures = 0;;) {
+    try {
+      if (auto status = submission_status(out); !status.is_active()) return status;
+      failures = 0;
+    } catch (const Error& error) {
+      if (++failures == kMaxFailures) throw;
+      spdlog::warn("{}", error.what());
+    }
+    // Ever more rarely, to spare the controller.
+    const auto next =
+        Clock::now() + std::clamp<Clock::duration>((Clock::now() - began) / 20, 1s, 60s);
+    while (Clock::now() < next) {
+      throw_if_stopped();
+      std::this_thread::sleep_for(100ms);
+    }
+  }
+}
+
+void cancel_submission(const fs::path& out) {
+  const auto record = read_record(out);
+  slurm({"scancel", "--quiet", record.merge_id,
+         record.array_id});  // The merge first, or it would start.
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cluster/batch.h"
+
+namespace wheelmill {
+
+struct TaskStatus {
+  std::string name;  // "shard 3", or "merge"
+  std::string
+      state;  // Slurm's, in lower case, while it knows the task; then done, failed or ended.
+  bool is_active = false;
+};
+
+struct SubmissionStatus {
+  std::string array_id;
+  std::string merge_id;
+  std::vector<TaskStatus> tasks;  // The merge comes last.
+
+  bool is_active() const;
+  bool has_succeeded() const { return tasks.back().state == "done"; }
+};
+
+// Throws UsageError if the last submission for that folder is still active.
+void submit(const BatchRequest& request);
+
+// These need no accounting database: what squeue has forgotten is read from the folder.
+// They throw UsageError if nothing was submitted for it.
+SubmissionStatus submission_status(const fs::path& out);
+SubmissionStatus wait_for_submission(const fs::path& out);
+void cancel_submission(const fs::path& out);
+
+}  // namespace wheelmill

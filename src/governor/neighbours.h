@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+#include "governor/limits.h"
+#include "governor/policy.h"
+#include "util/file_lock.h"
+
+namespace wheelmill {
+
+// What one run tells the others on its host.
+struct Presence {
+  std::int64_t since = 0;  // When it started, which settles who yields.
+  std::string cpu_set;     // Runs compete for CPUs only if this is equal.
+  Bytes resident = 0;
+  Bytes promised = 0;  // What its steps are expected to take on top of that.
+  int running = 0;
+  int waiting = 0;
+
+  bool operator==(const Presence&) const = default;
+};
+
+// This user's other live runs. They meet in a folder in shared memory; where that cannot be had,
+// each sees the others only as memory in use.
+std::vector<Presence> find_neighbours(const Machine& machine, const fs::path& own_folder = {});
+
+// This run's place in that folder.
+class Nameplate {
+ public:
+  explicit Nameplate(const Machine& machine);
+  const fs::path& folder() const { return path_; }
+  void show(const Presence& presence);
+
+ private:
+  std::optional<TempDir> folder_;
+  fs::path path_;
+  std::optional<FileLock> alive_;
+  Presence shown_;
+};
+
+// The part of `whole`, the budget of a run that is alone, that this one may use.
+Budget share_of(const Budget& whole, const Presence& own, const std::vector<Presence>& neighbours);
+
+}  // namespace wheelmill

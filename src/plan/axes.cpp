@@ -1,0 +1,78 @@
+#include "plan/axes.h"
+
+#include <algorithm>
+#include <array>
+#include "plan/document.h"
+
+namespace wheelmill {
+namespace {
+
+constexpr std::array kAllAxes{Axis::kCuda, Axis::kTorch, Axis::kPython, Axis::kAbi, Axis::kArch};
+
+ArchSet read_arch_set(const Value& value) {
+  std::vector<Arch> archs;
+  for (const auto& item : value.items()) append(archs, item.as(parse_archs));
+  if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
+  return make_arch_set(archs);
+}
+
+// A flat list is one wheel's archs; a list of lists is an axis.
+std::vector<ArchSet> read_arch_axis(const Value& value) {
+  const auto items = value.items();
+  if (std::ranges::none_of(items, &Value::is_list)) return {read_arch_set(value)};
+  std::vector<ArchSet> sets;
+  for (const auto& item : items) sets.push_back(read_arch_set(item));
+  return sets;
+}
+
+template <class T>
+bool admits(const std::vector<T>& values, const T& value) {
+  return values.empty() || std::ranges::count(values, value) > 0;
+}
+
+}  // namespace
+
+std::string to_string(Axis axis) {
+  constexpr std::array kNames{"cuda", "torch", "python", "abi", "arch"};
+  return kNames.at(static_cast<std::size_t>(axis));
+}
+
+void Axes::override_with(const Axes& other) {
+  if (!other.cuda.empty()) cuda = other.cuda;
+  if (!other.torch.empty()) torch = other.torch;
+  if (!other.python.empty()) python = other.python;
+  if (!other.abi.empty()) abi = other.abi;
+  if (!other.arch.empty()) arch = other.arch;
+  for (const auto& [axis, place] : other.places) places[axis] = place;
+}
+
+bool Axes::admit(const Cell& cell) const {
+  const auto& variant = cell.variant;
+  return admits(cuda, variant.cuda) &&
+         (admits(torch, variant.torch) || admits(torch, variant.torch.series())) &&
+         admits(python, cell.python) && admits(abi, variant.abi) && admits(arch, variant.archs);
+}
+
+Axes read_axes(const Value& table) {
+  Axes axes{.cuda = table.list_at("cuda", parse_cuda_version),
+            .torch = table.list_at("torch", parse_torch_version),
+            .python = table.list_at("python", parse_python),
+            .abi = table.list_at("abi", parse_abi)};
+  if (const auto* arch = table.find("arch")) axes.arch = read_arch_axis(*arch);
+  for (const auto axis : kAllAxes) {
+    const auto* value = table.find(to_string(axis));
+    if (value == nullptr) continue;
+    if (value->items().empty()) {
+      value->fail(value->key() + " is an empty list", "give it a value, or drop the line");
+    }
+    axes.places[axis] = value->place();
+  }
+  return axes;
+}
+
+Strings with_axis_keys(Strings keys) {
+  for (const auto axis : kAllAxes) keys.push_back(to_string(axis));
+  return keys;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,69 @@
+#include "plan/estimate.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace wheelmill {
+namespace {
+
+constexpr std::chrono::minutes kPerArchIfUnknown{2};
+constexpr std::chrono::minutes kPerWheel{1};  // Its binding, and its link.
+
+constexpr Bytes kCompilerSize = 1200 * kMiB;
+constexpr Bytes kTorchSize = 1500 * kMiB;
+constexpr Bytes kTorchDependenciesSize = 4500 * kMiB;  // Pythons share them, as hard links.
+
+}  // namespace
+
+std::vector<const PlannedWheel*> wheels_of(const Plan& plan) {
+  std::vector<const PlannedWheel*> wheels;
+  for (const auto& wheel : plan.wheels) wheels.push_back(&wheel);
+  return wheels;
+}
+
+std::vector<Family> families_of(const std::vector<const PlannedWheel*>& wheels) {
+  std::map<std::tuple<std::string, Version, ArchSet, Version, Abi>, Family> sorted;
+  for (const auto* wheel : wheels) {
+    const auto& recipe = *wheel->recipe;
+    const auto variant = recipe.is_pure() ? Variant() : wheel->variant();
+    auto& family = sorted[{recipe.name, variant.cuda, variant.archs, variant.torch, variant.abi}];
+    if (family.wheels.empty()) {
+      const auto per_arch =
+          recipe.cpu_minutes > 0 ? std::chrono::minutes(recipe.cpu_minutes) : kPerArchIfUnknown;
+      family.cpu_time = per_arch * std::ssize(variant.archs);
+    }
+    family.wheels.push_back(wheel);
+    if (!recipe.is_pure()) family.cpu_time += kPerWheel;
+  }
+  std::vector<Family> families;
+  for (auto& [key, family] : sorted) families.push_back(std::move(family));
+  return families;
+}
+
+std::vector<Family> families_of(const Plan& plan) { return families_of(wheels_of(plan)); }
+
+Seconds cpu_time_of(const std::vector<Family>& families) {
+  Seconds total{};
+  for (const auto& family : families) total += family.cpu_time;
+  return total;
+}
+
+Bytes store_size_of(const std::vector<const PlannedWheel*>& wheels) {
+  std::set<Version> compilers;
+  std::set<std::tuple<Version, Version, Python, Builder>> torches;
+  std::set<std::pair<Version, Version>> dependencies;
+  for (const auto* wheel : wheels) {
+    if (wheel->recipe->is_pure() || wheel->earns_platform) continue;
+    const auto& variant = wheel->variant();
+    compilers.insert(variant.cuda);
+    torches.emplace(variant.torch, variant.cuda, wheel->python, wheel->recipe->builder);
+    if (wheel->recipe->builder == Builder::kPep517)
+      dependencies.emplace(variant.torch, variant.cuda);
+  }
+  return std::ssize(compilers) * kCompilerSize + std::ssize(torches) * kTorchSize +
+         std::ssize(dependencies) * kTorchDependenciesSize;
+}
+
+}  // namespace wheelmill

@@ -1,0 +1,138 @@
+#include "publish/merge.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include "publish/output_folder.h"
+#include "util/disk.h"
+#include "util/error.h"
+
+namespace wheelmill {
+namespace {
+
+class Merger {
+ public:
+  void read(const fs::path& folder) {
+    auto manifest = read_manifest(folder);
+    for (auto& [name, entry] : manifest.wheels) {
+      const auto file = folder / name;
+      const auto [known, is_new] = all_.wheels.emplace(name, entry);
+      if (is_new) origins_[name] = file;
+      if (!is_intact(file, entry)) {
+        conflicts_.push_back(
+            {"hash-mismatch", Severity::kError,
+             fmt::format("{} is missing, or is not what its manifest says", file.string()),
+             "copy or build that shard again"});
+      } else if (known->second.sha256 != entry.sha256) {
+        conflicts_.push_back({"wheel-conflict", Severity::kError,
+                              fmt::format("{} and {} have one name and two hashes",
+                                          origins_[name].string(), file.string()),
+                              "build all shards from the same sources and the same lock"});
+      }
+      known->second.cells.merge(entry.cells);
+    }
+    all_.failed.merge(manifest.failed);
+    all_.pending.merge(manifest.pending);
+  }
+
+  const Findings& conflicts() const { return conflicts_; }
+
+  // Each shard lists the cells of all the others as pending.
+  Findings settle(Severity severity) {
+    for (const auto& id : built_cells(all_)) {
+      all_.failed.erase(id);
+      all_.pending.erase(id);
+    }
+    Findings missing;
+    for (const auto& [id, code] : all_.failed) {
+      all_.pending.erase(id);
+      missing.push_back({"cell-missing", severity,
+                         fmt::format("{} has no wheel: it failed ({})", id, code),
+                         "see its log, under logs/"});
+    }
+    if (!all_.pending.empty()) {
+      missing.push_back(
+          {"cell-missing", severity,
+           "no shard has finished " + first_few({all_.pending.begin(), all_.pending.end()}),
+           "finish or add their shards, or pass --partial"});
+    }
+    return missing;
+  }
+
+  Paths write(const OutputFolder& out) const {
+    Paths files;
+    out.update([&](Manifest& manifest) {
+      withdraw_failed(manifest, out.path());
+      for (const auto& [name, entry] : all_.wheels) manifest.wheels[name] = entry;
+      require_one_recipe_per_distribution(manifest, {}, out.path());
+      for (const auto& [name, entry] : all_.wheels) {
+        files.push_back(out.path() / name);
+        if (!is_intact(files.back(), entry)) link_or_copy(origins_.at(name), files.back());
+      }
+      for (const auto& id : built_cells(all_)) {
+        manifest.failed.erase(id);
+        manifest.pending.erase(id);
+      }
+      for (const auto& [id, code] : all_.failed) {
+        manifest.failed[id] = code;
+        manifest.pending.erase(id);
+      }
+      manifest.pending.insert(all_.pending.begin(), all_.pending.end());
+      out.index(manifest);
+    });
+    return files;
+  }
+
+ private:
+  // As after a build: what an earlier merge left for such a cell no longer matches its sources.
+  void withdraw_failed(Manifest& manifest, const fs::path& out) const {
+    std::erase_if(manifest.wheels, [&](const auto& item) {
+      const auto& [name, entry] = item;
+      const auto has_failed = [&](const Cell& cell) { return all_.failed.contains(cell.id()); };
+      if (std::ranges::none_of(entry.cells, has_failed)) return false;
+      if (is_intact(out / name, entry)) fs::remove(out / name);
+      return true;
+    });
+  }
+
+  Manifest all_;
+  std::map<std::string, fs::path> origins_;
+  Findings conflicts_;
+};
+
+void copy_logs(const fs::path& folder, std::size_t number, const fs::path& out) {
+  if (fs::equivalent(folder, out)) return;
+  for (const auto& log : list_folder(folder / "logs")) {
+    if (log.extension() == ".log") replace_file(out / "logs" / log.filename(), read_file(log));
+  }
+  if (const auto report = try_read_file(folder / "report.json")) {
+    replace_file(out / "logs" / fmt::format("report-{}.json", number), *report);
+  }
+}
+
+}  // namespace
+
+Merged merge_folders(const Paths& folders, const fs::path& out, bool partial) {
+  const auto severity = partial ? Severity::kWarning : Severity::kError;
+  Merger merger;
+  Merged merged;
+  Paths shards;
+  for (const auto& folder : folders) {
+    if (is_file(folder / kManifestName)) {
+      merger.read(shards.emplace_back(folder));
+    } else {
+      merged.findings.push_back({"cell-missing", severity,
+                                 fmt::format("{} has no {}", folder.string(), kManifestName),
+                                 "build that shard, or pass --partial"});
+    }
+  }
+  if (shards.empty())
+    throw UsageError(merged.findings.front().message, "name the output folders of builds");
+  if (!merger.conflicts().empty()) return {.findings = merger.conflicts()};
+
+  append(merged.findings, merger.settle(severity));
+  merged.wheels = merger.write(OutputFolder(out, {}));
+  for (std::size_t i = 0; i < shards.size(); ++i) copy_logs(shards[i], i + 1, out);
+  return merged;
+}
+
+}  // namespace wheelmill

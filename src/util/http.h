@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include "util/descriptor.h"
+
+namespace wheelmill {
+
+struct HttpRequest {
+  std::string url;
+  std::optional<std::string> bearer_token;
+  // How long to bear with a server that sends next to nothing.
+  std::chrono::seconds patience{30};
+};
+
+struct HttpResult {
+  long status = 0;      // 0 if there was no whole answer.
+  std::string problem;  // Empty on success.
+
+  bool ok() const { return problem.empty(); }
+  bool is_missing() const { return status == 404 || status == 410; }
+  bool is_worth_retrying() const { return status == 0 || status == 429 || status >= 500; }
+};
+
+// These throw only what `sink` throws, and Stopped. http_get also takes file: URLs.
+HttpResult http_get(const HttpRequest& request, const ChunkSink& sink);
+HttpResult http_put(const HttpRequest& request, const fs::path& file);
+
+// The URL without its user name, password and query, for messages.
+std::string without_secrets(const std::string& url);
+
+}  // namespace wheelmill

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <thread>
+#include "util/descriptor.h"
+
+namespace wheelmill {
+
+// A lock for file systems that have none: a file that exists while it is held. Its holder keeps
+// rewriting it, so a waiter that sees it stand still for some seconds knows that the holder died.
+class Lease {
+ public:
+  explicit Lease(fs::path file) : file_(std::move(file)) {}
+  Lease(const Lease&) = delete;
+  ~Lease();
+
+  // To be called again and again, until it returns true.
+  bool try_to_take();
+
+ private:
+  void break_if_stale();
+
+  const fs::path file_;
+  std::string last_seen_;
+  std::chrono::steady_clock::time_point last_change_ = std::chrono::steady_clock::now();
+  std::jthread heartbeat_;
+};
+
+}  // namespace wheelmill
