@@ -23,6 +23,8 @@ const std::vector<Row> kGccFlags = {
     {Role::kDepfileTarget, "-MT= -MQ="},
     {Role::kPreprocessor,
      "-D= -U= -I= -isystem= -iquote= -idirafter= -include= -imacros= -nostdinc -nostdinc++"},
+    // A step sees canonical paths alone, so there these would find nothing to map.
+    {Role::kPreprocessor, "-fdebug-prefix-map=* -ffile-prefix-map=* -fmacro-prefix-map=*"},
     {Role::kCompiler,
      "-O* -std=* -W* -w -pedantic* -m* -pipe -pthread -g -g0 -g1 -g2 -ggdb -gdwarf*"},
     {Role::kCompiler,

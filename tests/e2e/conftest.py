@@ -21,6 +21,11 @@ def saxpy(tmp_path, shared_cache):
 
 
 @pytest.fixture
+def demo(tmp_path, shared_cache):
+    return Project(tmp_path, "setuptools_demo", shared_cache)
+
+
+@pytest.fixture
 def cold_saxpy(tmp_path):
     return Project(tmp_path, "saxpy", tmp_path / "cache")
 

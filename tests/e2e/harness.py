@@ -5,9 +5,11 @@ import functools
 import http.server
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import threading
+import time
 import zipfile
 from pathlib import Path
 
@@ -36,9 +38,9 @@ def wheelmill(*arguments, **options):
 
 
 @contextlib.contextmanager
-def serve(folder):
+def serve(folder, handler_class=http.server.SimpleHTTPRequestHandler):
     """Serves the folder on loopback, and yields its URL."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    handler = functools.partial(handler_class, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
@@ -52,6 +54,27 @@ def write_script(file, text):
     file.unlink(missing_ok=True)  # It may be a hard link into the store.
     file.write_text(f"#!/bin/sh\n{text}\n")
     file.chmod(0o755)
+
+
+def wait_until(condition, seconds=120):
+    """Returns the condition's first true value. The limit only keeps a failure from hanging."""
+    patience = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < patience
+        time.sleep(0.01)
+    return value
+
+
+def published(folder):
+    """All in an output folder that must be the same however it was built."""
+    names = ("*.whl", "manifest.json", "SHA256SUMS", "simple/**/*.html", "simple/**/*.json")
+    files = [file for name in names for file in folder.glob(name)]
+    assert files
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
+
+
+def cache_entries(cache):
+    return sorted(cache.glob("steps/*/[0-9a-f]*"))
 
 
 def snapshot(folder):
@@ -123,6 +146,13 @@ class Project:
             for prefix in store.glob("installed/cuda-13.0-*/")
             if all((prefix / "conda-meta" / record).exists() for record in records)
         )
+
+    def in_namespace(self, bubblewrap_flags, script):
+        """Runs a shell script, in which `build` is this project's build, with other mounts."""
+        build = shlex.join(map(str, self.build_command()))
+        script = f'build() {{ {build} "$@"; }}\n{script}'
+        sandbox = [TOOLS / "bwrap", "--dev-bind", "/", "/", *bubblewrap_flags]
+        return run(*sandbox, "sh", "-ec", script, cwd=self.folder)
 
     def fetch(self):
         return Path(wheelmill("fetch", self.matrix).stdout.strip())

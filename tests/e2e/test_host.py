@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import Project, run, wheelmill, write_script
+from harness import FIXTURES, Project, run, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
 
@@ -187,3 +187,41 @@ def test_install_leaves_torch_alone_and_tries_the_wheel(host, tmp_path):
 
     host.project.edit("python/saxpy/__init__.py", "import ctypes", "import no_such_module")
     assert "no_such_module" in host.wheelmill("install", host.project.source, status=1).stderr
+
+
+def test_a_toolkit_that_is_reached_by_a_link_shares_its_steps(host):
+    host.build()
+    (host.project.folder / "link").symlink_to(host.cuda)
+    host.build("--cuda-home", "link")
+    assert host.project.report["steps"] == {"run": 0, "cached": 6, "uncacheable": 0, "retried": 0}
+
+
+def test_a_step_that_hangs_is_ended(host):
+    host.wrap_ptxas("sleep 3600")
+    assert "[step-timeout]" in host.build("--step-timeout", "5s", status=1).stderr
+
+
+def test_a_package_builds_and_imports_in_the_active_environment(host):
+    source = shutil.copytree(FIXTURES / "setuptools_demo", host.project.folder / "package")
+    wheel = Path(host.wheelmill("build", source).stdout.strip())
+    assert wheel.name.startswith("setuptools_demo-1.2+cu130torch2.11cxx11abitrue.sm80-cp312-cp312-")
+
+
+def test_run_caches_any_commands_compiles_wherever_it_unpacks_them(host):
+    script = """
+        cp -r "$1" "$2" && cd "$2"
+        for name in one two; do nvcc -Xcompiler -fPIC -DFILL=$name -c csrc/fill.cu -o $name.o; done
+        echo 'int plain;' >plain.c && $CC -fPIC -c plain.c -o plain.o
+        nvcc -shared one.o two.o plain.o -o both.so -L"$CUDA_HOME/lib64"
+        cat; exit 3
+    """
+
+    def run_in(folder):
+        command = ["sh", "-ec", script, "sh", FIXTURES / "setuptools_demo", folder]
+        options = {"env": host.env, "input": "typed", "status": 3}
+        return wheelmill("run", *host.flags, "--", *command, **options)
+
+    folders = [host.project.folder / name for name in ("here", "there")]
+    assert run_in(folders[0]).stdout == "typed"
+    assert "steps: 0 run, 11 cached, 0 uncacheable" in run_in(folders[1]).stderr
+    assert (folders[0] / "two.o").read_bytes() == (folders[1] / "two.o").read_bytes()

@@ -1,12 +1,12 @@
 """No step runs twice on the same input, and none is reused on another."""
 
 import json
-import signal
-import subprocess
-import time
+import os
+import random
+import re
 
 import pytest
-from harness import run, wheelmill
+from harness import cache_entries, published, wheelmill
 
 pytestmark = pytest.mark.compiles
 
@@ -93,39 +93,51 @@ def test_the_cache_can_be_measured_and_pruned(cold_saxpy):
     assert stats("stats")["entries"] == 0
 
 
-@pytest.mark.parametrize(
-    ("stop", "status", "sandbox"),
-    [
-        (signal.SIGINT, 130, "bubblewrap"),
-        (signal.SIGTERM, 75, "landlock"),
-        (signal.SIGKILL, -signal.SIGKILL, "bubblewrap"),
-        (signal.SIGKILL, -signal.SIGKILL, "landlock"),
-    ],
-)
-def test_a_stopped_build_leaves_no_process_and_goes_on_later(cold_saxpy, stop, status, sandbox):
-    project = cold_saxpy
-    work = project.folder / "work"
-    flags = ["--work-dir", work, "--sandbox", sandbox, "--jobs", "1"]
-    with subprocess.Popen(project.build_command(*flags), cwd=project.folder) as build:
-        while len(list(project.cache.glob("steps/*/[0-9a-f]*"))) < 2:
-            assert build.poll() is None
-            time.sleep(0.01)
-        build.send_signal(stop)
-    assert build.returncode == status
-    assert project.wheels == []
-    assert project.manifest["pending"] == ["saxpy-cu130-torch2.11-cp312-cxx11-sm80"]
+def test_a_warm_build_always_equals_a_cold_one(saxpy, tmp_path):
+    edits = [
+        ("csrc/scale.h", r"\d+\.0F", "{n}.0F"),
+        ("csrc/saxpy.cu", r"\A", "// {n}\n"),  # With -lineinfo, a line more changes the code.
+        ("csrc/saxpy.cu", r"\Z", "#ifndef __CUDA_ARCH__\nint host_{n}() {{ return 1; }}\n#endif\n"),
+        ("csrc/saxpy.cu", r"\Z", "#ifdef __CUDA_ARCH__\n#define UNUSED_{n}\n#endif\n"),
+        ("csrc/origin.cpp", r"__FILE__", '__FILE__ "{n}"'),
+        ("recipe.toml", r"OFFSET=\d+", "OFFSET={n}"),
+        ("recipe.toml", r'"-fmad=\w+"', '"-fmad=false"'),
+        ("recipe.toml", r'"-O\d"', '"-O0"'),
+    ]
+    saxpy.edit("csrc/saxpy.cu", "x[threadIdx.x];", "x[threadIdx.x] + OFFSET;")
+    flags = 'defines = ["OFFSET=0"]\ncxx-flags = ["-O2"]\nnvcc-flags = ["-fmad=true", '
+    saxpy.edit("recipe.toml", "nvcc-flags = [", flags)
+    saxpy.build()
 
-    patience = time.monotonic() + 20
-    while (left := run("pgrep", "-af", work, status=None).stdout) and time.monotonic() < patience:
-        time.sleep(0.05)
-    assert left == ""
+    seed = int(os.environ.get("WHEELMILL_TEST_SEED", "1"))
+    chance = random.Random(seed)
+    libraries = {saxpy.member("saxpy/_C.so")}
+    for number, (name, pattern, text) in enumerate(chance.sample(edits, len(edits))):
+        file = saxpy.source / name
+        new = text.format(n=chance.randrange(3, 10**6))
+        changed, count = re.subn(pattern, new, file.read_text(), count=1)
+        assert count == 1
+        file.write_text(changed)
+        saxpy.build()
+        saxpy.build("--cache-dir", tmp_path / f"cold-{number}", "--out", tmp_path / "cold")
+        assert published(saxpy.out) == published(tmp_path / "cold"), (seed, name, new)
+        libraries.add(saxpy.member("saxpy/_C.so"))
+    assert len(libraries) > len(edits) / 2  # Or the edits would have tested little.
 
-    project.build(*flags)
-    assert project.report["steps"]["cached"] >= 2
-    assert project.manifest["pending"] == []
-    assert not list(work.iterdir())
 
+def test_an_exported_cache_serves_another_machine(saxpy, tmp_path):
+    saxpy.build()
+    archive, other = tmp_path / "cache.tar", tmp_path / "other"
+    wheelmill("cache", "export", archive, "--cache-dir", saxpy.cache)
+    wheelmill("cache", "import", archive, "--cache-dir", other)
+    saxpy.build("--cache-dir", other, "--out", "again")
+    assert json.loads((tmp_path / "again/report.json").read_text())["steps"]["run"] == 0
+    assert published(tmp_path / "again") == published(saxpy.out)
 
-def test_a_deadline_with_no_progress_is_a_failure(cold_saxpy):
-    cold_saxpy.fetch()
-    assert "deadline" in cold_saxpy.build("--deadline", "0.001s", status=1).stderr
+    entry = cache_entries(other)[0]
+    entry.write_bytes(entry.read_bytes()[:-9])
+    wheelmill("cache", "export", archive, "--cache-dir", other)
+    result = wheelmill("cache", "import", archive, "--cache-dir", tmp_path / "third")
+    assert f"{entry.name} is not a sound cache entry" in result.stderr
+    assert len(cache_entries(tmp_path / "third")) == len(cache_entries(other)) - 1
+    assert "cannot be unpacked" in wheelmill("cache", "import", saxpy.lock, status=2).stderr

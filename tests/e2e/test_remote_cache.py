@@ -1,0 +1,114 @@
+"""A real nginx as the remote cache."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+
+import pytest
+from harness import cache_entries, published, wait_until
+
+PROGRAM = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+
+pytestmark = [
+    pytest.mark.compiles,
+    pytest.mark.skipif(PROGRAM is None, reason="needs nginx with WebDAV, as Debian's has"),
+]
+
+TOKEN = {"WHEELMILL_REMOTE_TOKEN": "sesame"}
+
+
+class Nginx:
+    def __init__(self, folder):
+        self.root = folder / "served"
+        self.root.mkdir(parents=True)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}/steps"
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        (folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid {folder}/pid; {"user root;" * (os.getuid() == 0)}
+            events {{}}
+            http {{
+              access_log off; {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
+              server {{
+                listen 127.0.0.1:{self.port};
+                root {self.root};
+                dav_methods PUT;
+                create_full_put_path on;
+                client_max_body_size 0;
+                if ($http_authorization != "Bearer sesame") {{ return 401; }}
+              }}
+            }}
+        """)
+        self.process = subprocess.Popen([PROGRAM, "-e", "stderr", "-c", folder / "nginx.conf"])
+        wait_until(self.answers)
+
+    def answers(self):
+        assert self.process.poll() is None
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    server = Nginx(tmp_path / "nginx")
+    with server.process:
+        yield server
+        server.process.kill()
+
+
+@pytest.fixture
+def build_afresh(saxpy, nginx):
+    """Builds as a machine with nothing of its own, and checks the bytes."""
+    saxpy.build("--out", "expected")
+    numbers = itertools.count()
+
+    def build(*arguments, env=TOKEN, meanwhile=lambda: None):
+        saxpy.cache = saxpy.folder / f"cache-{next(numbers)}"
+        saxpy.out = saxpy.cache / "out"
+        command = saxpy.build_command("--out", saxpy.out, "--remote-cache", nginx.url, *arguments)
+        options = {"cwd": saxpy.folder, "env": os.environ | env, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, text=True, **options) as process:
+            meanwhile()
+            messages = process.stderr.read()
+        assert process.returncode == 0, messages
+        assert published(saxpy.out) == published(saxpy.folder / "expected")
+        return saxpy.report["steps"]["run"], messages
+
+    return build
+
+
+def test_a_second_machine_compiles_nothing_but_what_is_damaged(build_afresh, nginx):
+    assert build_afresh()[0] == 6
+    assert build_afresh()[0] == 0
+
+    first, second, third = cache_entries(nginx.root)[:3]
+    first.write_bytes(first.read_bytes()[:-9])
+    second.write_bytes(third.read_bytes())
+    assert build_afresh()[0] == 2
+    assert build_afresh()[0] == 0
+
+
+def test_a_server_that_dies_half_way_costs_only_time(build_afresh, nginx, saxpy):
+    def kill_half_way():
+        wait_until(lambda: cache_entries(saxpy.cache))
+        nginx.process.kill()
+
+    build_afresh()
+    steps_run, messages = build_afresh("--jobs", "1", meanwhile=kill_half_way)
+    assert 0 < steps_run < 6
+    assert "the build goes on without it" in messages
+
+
+def test_a_server_that_hangs_is_given_up(build_afresh, nginx):
+    nginx.process.send_signal(signal.SIGSTOP)
+    assert "Timeout was reached" in build_afresh()[1]
+
+
+def test_nothing_is_written_read_only_or_without_the_token(build_afresh, nginx):
+    build_afresh("--remote-read-only")
+    assert "HTTP status 401" in build_afresh(env={})[1]
+    assert cache_entries(nginx.root) == []

@@ -1,0 +1,102 @@
+"""A matrix as a Slurm job array. The nodes have no network."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BINARY, ROOT, Project, cache_entries, published, run, wait_until, wheelmill
+from slurm_cluster import cluster_in, why_unavailable
+
+SMALL = ["--memory", "3G", "--jobs", "1"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    with cluster_in(tmp_path_factory.mktemp("slurm")) as running:
+        yield running
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "it's 100% $ODD", "saxpy", tmp_path / "cache")
+    project.set_matrix(arch=[["8.0", "8.6"], ["8.9"], ["9.0"]])
+    return project
+
+
+def submit_command(project, *arguments):
+    return [BINARY, "slurm", "submit", "matrix.toml", "--cache-dir", project.cache, *arguments]
+
+
+def status_of(cluster, project):
+    return json.loads(
+        cluster.run(BINARY, "slurm", "status", project.out, "--json", status=None).stdout
+    )
+
+
+@pytest.mark.compiles
+def test_a_requeued_array_gives_the_bytes_of_a_local_build(cluster, project):
+    project.build("--out", "local", "--cache-dir", "local cache")
+    command = [*cluster.enter, *submit_command(project, *SMALL, "--wait", "--", "--time=20")]
+    with subprocess.Popen(command, cwd=project.folder, env=os.environ | cluster.env) as submit:
+        log = project.out / "slurm/shard-1.log"
+        wait_until(lambda: log.exists() and "building" in log.read_text())
+        wait_until(lambda: cache_entries(project.cache))
+        task = status_of(cluster, project)["array"] + "_1"
+        cluster.run("scancel", "--batch", "--signal", "TERM", task)
+    assert submit.returncode == 0
+    assert published(project.out) == published(project.folder / "local")
+
+    assert "Restarts=1" in cluster.run("scontrol", "show", "job", task).stdout
+    assert log.read_text().count("in 3.0 GiB (slurm) on 1 CPU") == 2
+    assert "this Slurm job leaves 1" in log.read_text()
+    assert [task["state"] for task in status_of(cluster, project)["tasks"]] == ["done"] * 4
+
+
+@pytest.mark.compiles
+def test_a_cancelled_array_stays_cancelled(cluster, project):
+    project.fetch()
+    submit = submit_command(project, *SMALL, "--shards", "1")
+    cluster.run(*submit, cwd=project.folder)
+    assert "still active" in cluster.run(*submit, cwd=project.folder, status=2).stderr
+    wait_until(lambda: cache_entries(project.cache))
+    cluster.run(BINARY, "slurm", "cancel", project.out)
+    wait_until(lambda: not status_of(cluster, project)["active"])
+    assert [task["state"] for task in status_of(cluster, project)["tasks"]] == ["failed", "ended"]
+    assert project.wheels == []
+
+
+@pytest.mark.compiles
+def test_a_failed_cell_fails_the_submission_and_spares_the_rest(cluster, project, shared_cache):
+    project.cache = shared_cache
+    project.edit("csrc/saxpy.cu", "#include", "#if __CUDA_ARCH__ == 890\n#error\n#endif\n#include")
+    project.fetch()
+    submit = submit_command(project, *SMALL, "--only", "*-sm??", "--wait")
+    cluster.run(*submit, cwd=project.folder, status=1)
+    assert len(project.wheels) == 1
+    assert [cell["id"][-4:] for cell in project.manifest["failed"]] == ["sm89"]
+
+
+@pytest.mark.compiles
+def test_the_example_script_builds_within_its_allocation(cluster, saxpy):
+    saxpy.fetch()
+    path = f"--export=ALL,PATH={Path(BINARY).parent}:{os.environ['PATH']}"
+    resources = ["--cpus-per-task=1", "--mem=2G", f"--output={saxpy.folder}/log"]
+    example = ROOT / "docs/examples/build.sbatch"
+    cluster.run("sbatch", "--wait", path, *resources, example, cwd=saxpy.folder)
+    assert saxpy.report["memory"]["limit"] == 2 * 2**30
+    assert saxpy.report["cpus"] == 1
+
+
+def test_a_dry_run_prints_the_scripts_and_does_nothing(project):
+    flags = ["--only", "* $(false)", "--only", "*", "--dry-run", "--", "--mem-per-cpu=2G"]
+    scripts = run(*submit_command(project, *flags), cwd=project.folder).stdout
+    assert "'--only=* $(false)'" in scripts
+    assert "--array=1-3" in scripts
+    assert "--mem=" not in scripts
+    run("bash", "-n", input=scripts)
+    assert not project.out.exists()
+    assert "nothing was submitted" in wheelmill("slurm", "status", project.out, status=2).stderr
