@@ -54,3 +54,8 @@ endif()
 if(WHEELMILL_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()
+
+# The program finds these beside itself, so an installation can be moved.
+install(TARGETS wheelmill DESTINATION bin)
+install(DIRECTORY kernels matrix recipes DESTINATION share/wheelmill PATTERN __pycache__ EXCLUDE)
+install(FILES LICENSE DESTINATION share/wheelmill)

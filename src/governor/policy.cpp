@@ -22,7 +22,8 @@ std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Runnin
   Bytes room = budget.memory / 100 * kAdmitBelowPercent - budget.promised_elsewhere;
   for (const auto& step : running) room -= std::max(step.expected_peak, step.resident);
   const auto fits = [&](const Waiting& step) {
-    return (running.empty() && !budget.yields) || (!step.alone && step.expected_peak <= room);
+    const bool has_room = step.expected_peak <= room;
+    return running.empty() ? has_room || !budget.yields : has_room && !step.alone;
   };
 
   const auto& oldest = waiting.front();

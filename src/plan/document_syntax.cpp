@@ -1,4 +1,9 @@
 // Turns TOML and JSON text into Values.
+
+// toml++ asserts on some malformed keys, just before it would report them.
+#define TOML_ASSERT(expression) static_assert(true)
+#define TOML_MAX_NESTED_VALUES 20
+
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
@@ -13,6 +18,21 @@ namespace {
 
 constexpr Bytes kMaxFileSize = kMiB;
 constexpr int kMaxDepth = 16;
+
+// toml++ recurses on each part of a dotted key, and sets no limit to that.
+void require_short_keys(std::string_view text, const fs::path& file) {
+  constexpr int kMaxDots = 1000;
+  int line = 1;
+  int dots = 0;
+  for (const char c : text) {
+    line += c == '\n' ? 1 : 0;
+    dots = c == '\n' ? 0 : dots + (c == '.' ? 1 : 0);
+    if (dots <= kMaxDots) continue;
+    throw UsageError(
+        fmt::format("{}:{}: this line has more than {} dots", file.string(), line, kMaxDots),
+        "break it into several");
+  }
+}
 
 }  // namespace
 
@@ -97,6 +117,7 @@ Value Value::parse(std::string_view content, const fs::path& file) {
     if (to_lower(file.extension().string()) == ".json") {
       return builder.from_json(Json::parse(text), "the file", "", 0);
     }
+    require_short_keys(text, file);
     return builder.from_toml(toml::parse(text), "the file", 0);
   } catch (const toml::parse_error& error) {
     throw UsageError(

@@ -11,9 +11,9 @@ namespace {
 
 // As pid 1 the command is waited for directly, so its peak memory and CPU time reach us.
 Strings bubblewrap_arguments(const Access& access, const fs::path& cwd) {
-  Strings arguments{
-      "--unshare-all", "--die-with-parent", "--as-pid-1", "--new-session", "--cap-drop", "ALL",
-      "--hostname",    "wheelmill",         "--proc",     "/proc",         "--dev",      "/dev"};
+  Strings arguments{"--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL",
+                    "--hostname",    "wheelmill",         "--proc",     "/proc",      "--dev",
+                    "/dev"};
   for (const auto& path : system_paths()) {
     if (fs::is_symlink(path) && path.parent_path() == "/") {
       append(arguments, {"--symlink", fs::read_symlink(path), path});

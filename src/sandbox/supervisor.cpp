@@ -73,7 +73,6 @@ int supervisor_main(const Strings& arguments) {
   if (command < 0) throw_errno("start", "a process");
   if (command == 0) {
     ::sigprocmask(SIG_UNBLOCK, &signals, nullptr);
-    ::setsid();  // With no controlling terminal, it cannot type into the user's shell.
     become(Strings(next + 1, arguments.end()), access);
   }
 

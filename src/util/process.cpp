@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -43,6 +44,10 @@ void step_aside(int nice) {
   [[maybe_unused]] const auto written = ::write(fd, "1000", 4);
 }
 
+// So that it cannot type into the user's shell. A new session would do that too, but the kernel
+// schedules each session as an equal group, whatever its niceness.
+void leave_terminal() { ::ioctl(::open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC), TIOCNOTTY); }
+
 pid_t spawn(const Command& command, const RunOptions& options, const Pipe& out, const Pipe& err) {
   const auto program = find_program(command.argv.at(0), command.environment);
   if (!program) throw Error(fmt::format("cannot run {}: no such program", command.argv[0]));
@@ -69,6 +74,7 @@ pid_t spawn(const Command& command, const RunOptions& options, const Pipe& out, 
     if (options.streams == Streams::kCaptured) ::dup2(no_input.get(), STDIN_FILENO);
     if (options.streams != Streams::kForeground) {
       ::setpgid(0, 0);  // Ctrl-C reaches the parent alone, which then winds down in order.
+      leave_terminal();
       ::dup2(out.write_end.get(), STDOUT_FILENO);
       ::dup2(err.write_end.get(), STDERR_FILENO);
     }

@@ -5,7 +5,7 @@ from harness import Project
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("long"):
+        if item.get_closest_marker("long") or item.get_closest_marker("recipes"):
             item.add_marker(pytest.mark.compiles)
 
 

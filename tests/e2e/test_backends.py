@@ -75,7 +75,9 @@ print("token:", os.environ.get("API_TOKEN"))
 
 def test_an_extension_for_one_arch_keeps_it(demo, sandbox):
     hopper = '{"nvcc": ["-gencode", "arch=compute_90a,code=sm_90a"], "cxx": []}'
-    extension = f'CUDAExtension("setuptools_demo.hopper", ["hopper.cu"], extra_compile_args={hopper})'
+    extension = (
+        f'CUDAExtension("setuptools_demo.hopper", ["hopper.cu"], extra_compile_args={hopper})'
+    )
     demo.edit("setup.py", HABITS, f"extensions.append({extension})")
     (demo.source / "hopper.cu").write_text("__global__ void kernel() {}\n")
     demo.build("--arch", "8.0,9.0", *sandbox)
@@ -93,11 +95,12 @@ def test_an_extension_for_one_arch_keeps_it(demo, sandbox):
 def test_a_script_that_goes_astray_gives_no_wheel(demo, sandbox, script, code):
     (demo.source / "cpu.c").write_text("int answer;\n")
     (demo.source / "demo").mkdir()
+    (demo.source / "demo/__init__.py").touch()
     (demo.source / "setup.py").write_text(f"""
 import math, os, shutil, setuptools
 {script}
-extension = setuptools.Extension("demo.cpu", sources)
-setuptools.setup(name="demo", packages=["demo"], package_data={{"": ["*"]}}, ext_modules=[extension])
+cpu = setuptools.Extension("demo.cpu", sources)
+setuptools.setup(name="demo", packages=["demo"], package_data={{"": ["*"]}}, ext_modules=[cpu])
 """)
     assert f"[{code}]" in demo.build(*sandbox, status=1).stderr
     assert demo.wheels == []
@@ -158,7 +161,9 @@ def test_a_recipe_patches_and_overrides_and_the_result_is_reproducible(demo, tmp
 
 
 def test_a_library_that_does_not_load_gives_no_wheel(demo):
-    demo.edit("csrc/module.cpp", "  return module;", "  void missing();\nmissing();\nreturn module;")
+    demo.edit(
+        "csrc/module.cpp", "  return module;", "  void missing();\nmissing();\nreturn module;"
+    )
     assert "undefined symbol" in demo.build(status=1).stderr
     assert demo.wheels == []
 
@@ -171,7 +176,7 @@ def test_cmake_builds_through_scikit_build_core(tmp_path, shared_cache):
 
 
 def test_a_real_package_builds_from_its_sdist(demo):
-    demo.set_matrix(recipe="causal-conv1d==1.7.0", arch="9.0")
+    demo.set_matrix(recipe="torchsort==0.1.9", arch="9.0")
     demo.build("--locked")
-    assert archs_by_library(demo.wheel) == {"causal_conv1d_cuda": ["9.0"]}
+    assert archs_by_library(demo.wheel) == {"isotonic_cpu": [], "isotonic_cuda": ["9.0"]}
     assert demo.report["steps"]["uncacheable"] == 0

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import FIXTURES, Project, run, wheelmill, write_script
+from harness import BINARY, FIXTURES, Project, run, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
 
@@ -225,3 +225,13 @@ def test_run_caches_any_commands_compiles_wherever_it_unpacks_them(host):
     assert run_in(folders[0]).stdout == "typed"
     assert "steps: 0 run, 11 cached, 0 uncacheable" in run_in(folders[1]).stderr
     assert (folders[0] / "two.o").read_bytes() == (folders[1] / "two.o").read_bytes()
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_a_compiler_cannot_reach_the_users_terminal(host, sandbox):
+    host.wrap_ptxas('(: </dev/tty) 2>/dev/null || echo "no terminal"; exec real-ptxas "$@"')
+    on_terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])", BINARY]
+    build = ["build", host.project.source, *host.flags, "--sandbox", sandbox, "--cache-dir", "new"]
+    run(*on_terminal, *build, env=host.env, cwd=host.project.folder, input="")
+    (log,) = (host.project.out / "logs").glob("*.log")
+    assert "no terminal" in log.read_text()

@@ -102,7 +102,9 @@ def test_the_lease_of_a_killed_run_lapses(saxpy):
 
 def test_sixteen_compiles_with_one_name_and_one_pid_stay_apart(saxpy):
     for number in range(16):
-        text = f'extern "C" [[gnu::visibility("default")]] int get_{number}() {{ return {number}; }}'
+        text = (
+            f'extern "C" [[gnu::visibility("default")]] int get_{number}() {{ return {number}; }}'
+        )
         (saxpy.source / f"csrc/{number}").mkdir()
         (saxpy.source / f"csrc/{number}/same.cu").write_text(text)
     saxpy.edit("recipe.toml", "csrc/*.cu", "csrc/**/*.cu")
@@ -110,7 +112,8 @@ def test_sixteen_compiles_with_one_name_and_one_pid_stay_apart(saxpy):
 
     library = saxpy.folder / "library.so"
     library.write_bytes(saxpy.member("saxpy/_C.so"))
-    code = f"import ctypes; c = ctypes.CDLL('{library}'); print([c[f'get_{{n}}']() for n in range(16)])"
+    code = f"import ctypes; library = ctypes.CDLL('{library}')\n"
+    code += "print([library[f'get_{number}']() for number in range(16)])"
     cudart = {"LD_LIBRARY_PATH": saxpy.toolchain() / "targets/x86_64-linux/lib"}
     assert json.loads(run(sys.executable, "-c", code, env=cudart).stdout) == list(range(16))
 

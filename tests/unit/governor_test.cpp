@@ -80,6 +80,77 @@ TEST_CASE("a step that something else kills gets one more try") {
   CHECK_THROWS_AS(governor.run({}, [](const auto&) { return Attempt{.killed = true}; }), Error);
 }
 
+TEST_CASE("when another program takes memory half way, the youngest step makes room") {
+  const FakeMachine fake(64 * kGiB);
+  Governor governor(fake.machine, room_for(8 * kGiB), fake.path() / "history.json");
+  std::atomic<int> retries = 0;
+  for_each_index(3, 3, [&](std::size_t i) {
+    if (i < 2) {
+      retries += governor
+                     .run({},
+                          [&](const auto& watch) {
+                            const auto attempt = hold_memory(200, watch);
+                            fake.set_available(
+                                64 * kGiB);  // As the kernel would report, once it has gone.
+                            return attempt;
+                          })
+                     .retries;
+      return;
+    }
+    const auto before = resident_memory_of_tree(::getpid());
+    while (governor.status().peak < before + 200 * kMiB) std::this_thread::yield();
+    fake.set_available(0);
+  });
+  CHECK(retries > 0);
+}
+
+TEST_CASE("two runs on one host do not both claim its memory, or its CPUs") {
+  FakeMachine fake(4 * kGiB);
+  make_directories(fake.path() / "dev/shm");
+  Limits limits{.memory = 4 * kGiB, .cpus = 16};
+  std::string tool = "cicc";  // At first it is taken for 1.5 GiB.
+  SECTION("memory") {}
+  SECTION("CPUs") {
+    limits.cpus = 2;
+    tool = "fatbinary";
+  }
+  Governor first(fake.machine, limits, fake.path() / "first.json");
+  Governor second(fake.machine, limits, fake.path() / "second.json");
+  std::atomic<bool> released = false;
+  std::vector<std::jthread> steps;
+  const auto start_step = [&](Governor& governor) {
+    steps.emplace_back([&, &chosen = governor] {
+      chosen.run({"project", tool}, [&](const auto&) {
+        released.wait(false);
+        return Attempt{.ok = true};
+      });
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(400));  // For the other to see it.
+  };
+  for (auto* governor : {&first, &second, &first, &second}) start_step(*governor);
+  CHECK(first.status().running >= 1);
+  CHECK(first.status().running + second.status().running <= (tool == "cicc" ? 3 : 2));
+  released = true;
+  released.notify_all();
+}
+
+TEST_CASE("CPUs that a neighbour leaves unused are not held back for it") {
+  const Presence own{.since = 2};
+  const Budget whole{.cpus = 16};
+  CHECK(share_of(whole, own, {{.since = 1, .running = 9, .waiting = 50}}).cpus == 8);
+  CHECK(share_of(whole, own, {{.since = 1, .running = 1}}).cpus == 15);
+  CHECK(share_of(whole, own, {{.since = 1, .cpu_set = "another job", .running = 16}}).cpus == 16);
+  CHECK(share_of({.cpus = 1}, own, {{.running = 1}, {.running = 1}}).cpus == 1);
+}
+
+TEST_CASE("a file's preprocessing is as urgent as its longest step") {
+  History history("");
+  history.record({"project", "cicc", "heavy.cu compute_80"}, {kGiB, Seconds(400)});
+  history.record({"project", "cicc", "light.cu compute_80"}, {kGiB, Seconds(4)});
+  CHECK(history.expect({"project", "preprocess", "heavy.cu"}).time > Seconds(400));
+  CHECK(history.expect({"project", "preprocess", "light.cu"}).time < Seconds(10));
+}
+
 TEST_CASE("a new file is expected to cost as much as the worst of its kind") {
   const Scratch scratch;
   History history(scratch.write("history.json", "damaged"));

@@ -145,6 +145,14 @@ TEST_CASE("with memory nearly spent nothing new starts, yet one step always may"
   CHECK(next_to_admit(budget, {}, waiting) == 1);
 }
 
+TEST_CASE("a run that yields to an older one waits only for a step that has no room") {
+  const Budget budget{
+      .memory = 10 * kGiB, .cpus = 8, .promised_elsewhere = 6 * kGiB, .yields = true};
+  CHECK(next_to_admit(budget, {}, std::vector<Waiting>{{1, 4 * kGiB}}) == std::nullopt);
+  CHECK(next_to_admit(budget, {},
+                      std::vector<Waiting>{{.id = 1, .expected_peak = kGiB, .alone = true}}) == 1);
+}
+
 TEST_CASE("a step that was killed runs with nothing beside it") {
   const Budget budget{.memory = 100 * kGiB, .cpus = 8};
   CHECK(next_to_admit(budget, std::vector<Running>{{.id = 9}},
