@@ -2,7 +2,8 @@
 """Simulates a flash-attn matrix of 200 cells on 1 to 64 nodes. Nothing is compiled.
 
 The shards are wheelmill's own. The steps' CPU times were recorded from a 24th of one wheel, which
-has one file of each of its three kinds of kernel; each stands for the 24 of its kind. To record anew:
+has one file of each of its three kinds of kernel; each stands for the 24 of its kind.
+To record anew:
 
     wheelmill build flash-attn --arch 8.0 --compile-only --shard 14/24 --cache-dir EMPTY
     scaling.py --record wheelhouse/report.json
@@ -48,7 +49,8 @@ def seconds_for_wheel(steps: list[Step], has_kernels_cached: bool, cpus: int) ->
     for file, tool, seconds in steps:
         if tool == "preprocess" or not (has_kernels_cached and file.endswith(".cu")):
             files[file] += seconds
-    copies = [time for file, time in files.items() for _ in range(24 if file.endswith(".cu") else 1)]
+    copies = [time for file, time in files.items() if file.endswith(".cu")] * 24
+    copies += [time for file, time in files.items() if not file.endswith(".cu")]
     busy_until = [0.0] * cpus
     for seconds in sorted(copies, reverse=True):
         heapq.heapreplace(busy_until, busy_until[0] + seconds)

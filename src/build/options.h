@@ -12,7 +12,6 @@ struct BuildOptions {
   std::optional<fs::path> cache_dir;
   std::optional<fs::path> work_dir;
   std::optional<Bytes> cache_max;
-  std::optional<Bytes> store_max;
   RemoteOptions remote;  // With no URL, there is none.
   LimitRequest limits;
   std::optional<Seconds> deadline;

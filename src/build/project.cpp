@@ -30,7 +30,7 @@ std::optional<std::string> lock_frozen_by(const ProjectRequest& request) {
 
 Project::Project(ProjectRequest request)
     : request_(std::move(request)),
-      store_(store_dir(request_.store_dir), request_.offline),
+      store_(store_dir(request_.store_dir), request_.offline, request_.store_max),
       matrix_(load_target(request_.target)),
       facts_{.compat = load_compat(matrix_.compat_files)},
       lock_file_(request_.lock_file.value_or(default_lock_file(matrix_, request_))),

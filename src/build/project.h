@@ -24,6 +24,7 @@ struct ProjectRequest {
   std::optional<fs::path> cuda_home;
   std::optional<fs::path> lock_file;
   std::optional<fs::path> store_dir;
+  std::optional<Bytes> store_max;
   bool locked = false;
   bool offline = false;
 };

@@ -61,7 +61,7 @@ class Run {
     out_.update([&](const Manifest& manifest) { publish(manifest); });
     if (options_.cache_max) StepCache(cache_dir_).prune(*options_.cache_max);
     project_.store().release();
-    if (options_.store_max) project_.store().prune(*options_.store_max);
+    if (store_max_) project_.store().prune(*store_max_);
     return std::move(report_);
   }
 
@@ -78,10 +78,8 @@ class Run {
     if (known == sources_.end()) {
       auto ignored = project_.own_paths();
       append(ignored, {options_.out, cache_dir_});
-      known = sources_
-                  .emplace(recipe.name,
-                           Sources{SourceTree(recipe, project_.source_dir(recipe), ignored)})
-                  .first;
+      SourceTree tree(recipe, project_.source_dir(recipe), ignored);
+      known = sources_.emplace(recipe.name, Sources{std::move(tree)}).first;
       check_sources(recipe, known->second.tree);
     }
     return known->second;
@@ -96,8 +94,7 @@ class Run {
           report_.wheels.emplace_back(WheelResult{wheel.id(), wheel.file(), wheel.cells});
       auto& job = jobs_.emplace_back(WheelJob{
           &wheel, &source.tree, scratch_.path() / "source" / wheel.recipe->name, {}, timestamp});
-      if (const auto& request = project_.request(); request.compile_only)
-        job.compile_only = request.shard.value_or(Shard());
+      job.compile_only = shard_of_steps();
       const auto locked = project_.locked_ingredients(wheel);
       if (const auto file =
               locked ? out_.find_current(inputs_digest(job, *locked)) : std::nullopt) {
@@ -109,13 +106,18 @@ class Run {
     }
   }
 
+  std::optional<Shard> shard_of_steps() const {
+    const auto& request = project_.request();
+    return request.compile_only ? std::optional(request.shard.value_or(Shard())) : std::nullopt;
+  }
+
   // In a store of limited size, the wheels of one toolchain are built before the next is fetched.
   std::vector<Indices> pending_batches() const {
     std::map<std::tuple<Version, Version, Python>, Indices> by_toolchain;
     for (const auto index : indices_in(WheelState::kPending)) {
       const auto& wheel = *jobs_[index].wheel;
       const auto key = std::tuple(wheel.variant().cuda, wheel.variant().torch, wheel.python);
-      by_toolchain[options_.store_max ? key : decltype(key)()].push_back(index);
+      by_toolchain[store_max_ ? key : decltype(key)()].push_back(index);
     }
     std::vector<Indices> batches;
     for (auto& [key, batch] : by_toolchain) batches.push_back(std::move(batch));
@@ -123,10 +125,7 @@ class Run {
   }
 
   void fetch_toolchains(const Indices& batch) {
-    if (options_.store_max) {
-      project_.store().release();
-      project_.store().prune(*options_.store_max - store_size_of(wheels_at(batch)));
-    }
+    if (store_max_) project_.store().release();
     for (const auto index : batch) {
       auto& job = jobs_[index];
       try {
@@ -151,8 +150,9 @@ class Run {
                  count_of(pending.size(), "wheel"), format_bytes(limits.memory),
                  limits.memory_source, count_of(static_cast<std::size_t>(limits.cpus), "CPU"),
                  limits.cpu_source, report_.sandbox);
-    if (const auto time = cpu_time_of(families_of(wheels_at(pending)));
-        time >= std::chrono::hours(1)) {
+    const auto time =
+        cpu_time_of(families_of(wheels_at(pending))) / shard_of_steps().value_or(Shard()).count;
+    if (time >= std::chrono::hours(1)) {
       spdlog::info(
           "note: with an empty cache, this is about {:.0f} CPU-hours, or {} here. Ctrl-C loses "
           "only the steps under way",
@@ -239,6 +239,7 @@ class Run {
 
   const Project& project_;
   const BuildOptions& options_;
+  const std::optional<Bytes> store_max_ = project_.request().store_max;
   const fs::path cache_dir_;
   const OutputFolder out_;
   const Sandbox sandbox_;

@@ -29,8 +29,9 @@ bool is_clutter(const fs::path& path) {
   static const std::set<fs::path> kNames{".git", ".hg", ".svn", "__pycache__", ".DS_Store"};
   const auto name = path.filename().string();
   if (kNames.contains(name) || name.ends_with(".pyc") || name.ends_with(".lock.json") ||
-      name.starts_with("wheelmill-run-"))
+      name.starts_with("wheelmill-run-") || matches_glob("slurm-*.out", name)) {
     return true;
+  }
   return is_from_earlier_build(path) || is_file(path / "pyvenv.cfg") ||
          is_folder(path / "conda-meta") || is_file(path / "CACHEDIR.TAG") ||
          (is_file(path / kManifestName) && is_file(path / kChecksumsName));

@@ -66,6 +66,8 @@ void declare_project_flags(const Flags& flags, ProjectRequest& request) {
   with.option("--lock FILE", request.lock_file,
               "The lock, in place of NAME.lock.json beside the matrix");
   with.flag("--locked", request.locked, "Fail if the lock is missing or stale");
+  with.option("--store-max SIZE", "Keep the store to this size, fetching one toolchain at a time",
+              [&](const std::string& text) { request.store_max = parse_bytes(text); });
 }
 
 void declare_arch_flag(const Flags& flags, Axes& axes) {
@@ -118,8 +120,6 @@ void declare_step_flags(const Flags& flags, BuildOptions& options) {
 void declare_build_flags(const Flags& flags, BuildOptions& options) {
   declare_step_flags(flags, options);
   const auto how = flags.group("How to build");
-  how.option("--store-max SIZE", "Keep the store to this size, fetching one toolchain at a time",
-             [&](const std::string& text) { options.store_max = parse_bytes(text); });
   how.flag("--fail-fast", options.fail_fast, "Stop at the first wheel that fails");
   how.option("--deadline TIME", "Stop after this long, to go on later: 5h",
              [&](const std::string& text) { options.deadline = parse_duration(text); });

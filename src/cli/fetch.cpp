@@ -3,22 +3,27 @@
 #include "build/folders.h"
 #include "cli/build_flags.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 
 namespace wheelmill {
 
 Action declare_fetch(const Flags& flags) {
   const auto request = std::make_shared<ProjectRequest>();
   flags.required("TARGET", request->target, kTargetHelp);
+  const auto json = std::make_shared<bool>();
+  flags.flag("--json", *json, "Print JSON");
   declare_project_flags(flags, *request);
   accept_build_flags(flags);
 
-  return [request] {
+  return [request, json] {
     Project project(*request);
     if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
     project.fetch_all();
     spdlog::info("the store has all that is needed for {}",
                  count_of(project.plan().wheels.size(), "wheel"));
-    fmt::print("{}\n", store_dir(request->store_dir).string());
+    const auto store = store_dir(request->store_dir).string();
+    if (*json) return print_json({}, {{"store", store}});
+    fmt::print("{}\n", store);
     return 0;
   };
 }

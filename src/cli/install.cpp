@@ -5,6 +5,7 @@
 #include "build/survey.h"
 #include "cli/build_flags.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 #include "inspect/doctor.h"
 #include "inspect/pick.h"
 #include "inspect/wheel_archive.h"
@@ -16,6 +17,7 @@ namespace {
 struct InstallOptions {
   ProjectRequest request;
   BuildOptions build;
+  bool json = false;
 };
 
 Strings top_level_modules(const Paths& wheels) {
@@ -25,10 +27,15 @@ Strings top_level_modules(const Paths& wheels) {
 }
 
 void install_and_try(const Paths& wheels, const Strings& modules, const HostPython& python,
-                     bool offline) {
-  install_wheels(wheels, python, offline);
+                     const InstallOptions& options) {
+  install_wheels(wheels, python, options.request.offline);
   try_imports(modules, python);
-  for (const auto& wheel : wheels) fmt::print("{}\n", wheel.string());
+  const Strings files(wheels.begin(), wheels.end());
+  if (options.json) {
+    print_json({}, {{"wheels", files}, {"prefix", python.prefix.string()}, {"imported", modules}});
+  } else {
+    fmt::print("{}\n", join(files, "\n"));
+  }
   spdlog::info("installed into {}{}", python.prefix.string(),
                modules.empty() ? "" : ", and imported " + join(modules, ", "));
 }
@@ -59,7 +66,7 @@ int build_and_install(InstallOptions options) {
 
   const auto wheels = finished_wheels(report, options.build.out);
   install_and_try(wheels, modules.empty() ? top_level_modules(wheels) : modules, *project.host(),
-                  options.request.offline);
+                  options);
   return 0;
 }
 
@@ -69,7 +76,8 @@ bool is_folder_of_wheels(const fs::path& target) {
          !has("setup.py");
 }
 
-int pick_and_install(const ProjectRequest& request) {
+int pick_and_install(const InstallOptions& options) {
+  const auto& request = options.request;
   GpuStandIn gpus;
   for (const auto& archs : request.axes.arch) append(gpus.archs, archs);
   const auto python = find_host_python(request.env);
@@ -83,7 +91,7 @@ int pick_and_install(const ProjectRequest& request) {
         "`wheelmill doctor` prints the command that builds one");
   }
 
-  install_and_try(pick.wheels, top_level_modules(pick.wheels), python, request.offline);
+  install_and_try(pick.wheels, top_level_modules(pick.wheels), python, options);
   return 0;
 }
 
@@ -94,10 +102,11 @@ Action declare_install(const Flags& flags) {
   flags.required("TARGET", options->request.target,
                  std::string(kTargetHelp) + "; or a folder of wheels to pick from");
   declare_out_flag(flags, options->build);
+  flags.flag("--json", options->json, "Print JSON");
   declare_project_flags(flags, options->request);
   declare_build_flags(flags, options->build);
   return [options] {
-    return is_folder_of_wheels(options->request.target) ? pick_and_install(options->request)
+    return is_folder_of_wheels(options->request.target) ? pick_and_install(*options)
                                                         : build_and_install(*options);
   };
 }

@@ -2,6 +2,7 @@
 
 #include "cli/build_flags.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 
 namespace wheelmill {
 
@@ -9,6 +10,7 @@ Action declare_lock(const Flags& flags) {
   struct Options {
     ProjectRequest request;
     std::optional<Strings> upgrade;
+    bool json = false;
   };
   const auto options = std::make_shared<Options>();
   flags.required("TARGET", options->request.target, kTargetHelp);
@@ -19,6 +21,7 @@ Action declare_lock(const Flags& flags) {
         if (!upgrade) upgrade.emplace();
         append(*upgrade, split(names, ","));
       });
+  flags.flag("--json", options->json, "Print JSON");
   declare_project_flags(flags, options->request);
   accept_build_flags(flags);
 
@@ -26,12 +29,15 @@ Action declare_lock(const Flags& flags) {
     Project project(options->request);
     if (options->upgrade) project.unpin(*options->upgrade);
     const bool changed = project.update_lock();
-    if (!is_file(project.lock_file())) {
+    const auto file = project.lock_file().string();
+    if (options->json)
+      return print_json({}, {{"lock", is_file(file) ? Json(file) : Json()}, {"changed", changed}});
+    if (!is_file(file)) {
       spdlog::info("this build downloads nothing, so there is nothing to lock");
       return 0;
     }
     spdlog::info("the lock {}", changed ? "was written" : "is up to date");
-    fmt::print("{}\n", project.lock_file().string());
+    fmt::print("{}\n", file);
     return 0;
   };
 }

@@ -66,7 +66,7 @@ int print_status(const SubmissionStatus& status, bool as_json) {
 
 int submit_target(const SubmitOptions& options, const Flags& flags,
                   const Strings& sbatch_arguments) {
-  if (options.request.shard || options.request.compile_only || options.build.store_max) {
+  if (options.request.shard || options.request.compile_only || options.request.store_max) {
     throw UsageError("--shard, --compile-only and --store-max are for `build` alone",
                      "drop them; --shards N sets the number of tasks");
   }

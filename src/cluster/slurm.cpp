@@ -49,7 +49,12 @@ std::string slurm(const Strings& argv) {
     return name.starts_with("SBATCH_GPU") || name.starts_with("SBATCH_GRES") ||
            name == "SBATCH_WAIT" || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
   });
-  return run_checked(command);
+  auto result = run(command);
+  if (result.ok()) return std::move(result.out);
+  throw Error(std::string(trim(result.err)),
+              argv.front() == "sbatch"
+                  ? "ask for less with --jobs and --memory, or pass your site's settings after --"
+                  : "try again");
 }
 
 std::string submit_job(const BatchJob& job) {
@@ -87,6 +92,9 @@ void submit(const BatchRequest& request) {
         "wait for it, run `wheelmill slurm cancel`, or give another --out");
   }
   clear_earlier_results(request);
+  // It may lie in a source folder, where its logs would change the sources' digest.
+  write_file(slurm_dir(request.out) / "CACHEDIR.TAG",
+             "Signature: 8a477f597d28d172789f06886806bc55\n");
   const auto array_id = submit_job(build_array(request));
   try {
     replace_file(record_file(request.out),

@@ -13,6 +13,7 @@ namespace wheelmill {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{50};
+constexpr int kTicksBetweenFullCounts = 4;
 constexpr int kTicksBetweenSaves = 1200;
 constexpr std::size_t kMaxSamples = 2000;
 
@@ -164,14 +165,18 @@ void Governor::sample() {
     if (watched.evicted || watched.timed_out) kill_descendants(watched.root);
     is_evicting = is_evicting || watched.evicted;
   }
-  const Bytes total = std::max(in_steps, resident_memory_of_tree(::getpid()));
+  // The rest is many processes, which are costly to count and slow to grow.
+  if (ticks_++ % kTicksBetweenFullCounts == 0) {
+    outside_steps_ = std::max<Bytes>(resident_memory_of_tree(::getpid()) - in_steps, 0);
+  }
+  const Bytes total = in_steps + outside_steps_;
   note_sample(total);
 
   // Other programs' memory shrinks the budget as they take it.
   const Bytes on_host = total + free_memory(machine_);
   const Bytes ceiling = std::min(limits_.memory, on_host);
-  budget_ = share_of({.memory = ceiling - (total - in_steps), .cpus = limits_.cpus}, presence(),
-                     neighbours);
+  budget_ =
+      share_of({.memory = ceiling - outside_steps_, .cpus = limits_.cpus}, presence(), neighbours);
   // Other runs grow first into the memory that is beyond our own limit.
   budget_.promised_elsewhere = std::max<Bytes>(budget_.promised_elsewhere - (on_host - ceiling), 0);
   if (ceiling == limits_.memory && budget_.promised_elsewhere == 0)

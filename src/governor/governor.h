@@ -93,6 +93,8 @@ class Governor {
   std::vector<Running> running_;
   std::map<StepId, Watched> watched_;  // One for each of running_.
   GovernorStatus status_;
+  Bytes outside_steps_ = 0;
+  std::int64_t ticks_ = 0;
   std::vector<MemorySample> samples_;
   Seconds sample_interval_{0.25};
 

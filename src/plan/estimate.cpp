@@ -11,10 +11,6 @@ namespace {
 constexpr std::chrono::minutes kPerArchIfUnknown{2};
 constexpr std::chrono::minutes kPerWheel{1};  // Its binding, and its link.
 
-constexpr Bytes kCompilerSize = 1200 * kMiB;
-constexpr Bytes kTorchSize = 1500 * kMiB;
-constexpr Bytes kTorchDependenciesSize = 4500 * kMiB;  // Pythons share them, as hard links.
-
 }  // namespace
 
 std::vector<const PlannedWheel*> wheels_of(const Plan& plan) {

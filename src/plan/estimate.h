@@ -20,6 +20,10 @@ std::vector<Family> families_of(const Plan& plan);
 // At most: families that differ in torch alone may turn out to share steps.
 Seconds cpu_time_of(const std::vector<Family>& families);
 
+inline constexpr Bytes kCompilerSize = 1200 * kMiB;
+inline constexpr Bytes kTorchSize = 1500 * kMiB;
+inline constexpr Bytes kTorchDependenciesSize = 4500 * kMiB;  // Pythons share them, as hard links.
+
 // What the wheels' managed toolchains take in the store, roughly.
 Bytes store_size_of(const std::vector<const PlannedWheel*>& wheels);
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "plan/data.h"
+#include "plan/estimate.h"
 #include "toolchain/download_error.h"
 #include "util/file_lock.h"
 #include "util/hash.h"
@@ -89,7 +90,9 @@ PinnedEnvironment solve_environment(const EnvironmentRequest& request, const Sto
 
 fs::path install_environment(const std::string& name, const PinnedEnvironment& pinned,
                              const Store& store) {
-  return store.ensure(name, digest_of(pinned), [&](const fs::path& prefix) {
+  Installation what{name, digest_of(pinned)};
+  if (pinned.packages.contains("cuda-nvcc-impl")) what.expected_size = kCompilerSize;
+  return store.ensure(what, [&](const fs::path& prefix) {
     const auto channel = channel_url(store);
     std::string list = "@EXPLICIT\n";
     for (const auto& [package, pin] : pinned.packages) {

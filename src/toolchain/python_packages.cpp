@@ -1,6 +1,7 @@
 #include "toolchain/python_packages.h"
 
 #include <spdlog/spdlog.h>
+#include "plan/estimate.h"
 #include "plan/wheel_name.h"
 #include "toolchain/conda.h"
 #include "toolchain/download_error.h"
@@ -31,8 +32,10 @@ PinnedEnvironment solve_packages(const PackagesRequest& request, const fs::path&
 fs::path install_packages(const PackagesRequest& request, const PinnedEnvironment& pinned,
                           const fs::path& interpreter, const Store& store) {
   // The interpreter's path is written into their programs.
-  const auto digest = Sha256().field(digest_of(pinned)).field(interpreter.native()).hex();
-  return store.ensure(request.name, digest, [&](const fs::path& target) {
+  Installation what{request.name,
+                    Sha256().field(digest_of(pinned)).field(interpreter.native()).hex()};
+  if (request.with_torch) what.expected_size = kTorchSize + kTorchDependenciesSize;
+  return store.ensure(what, [&](const fs::path& target) {
     Strings requirements;
     for (const auto& wheel : wheel_ingredients(pinned)) {
       requirements.push_back(

@@ -98,12 +98,11 @@ fs::path fetch_source(const Recipe& recipe, const Lock& lock, const Store& store
                       : source_spec(source) ? lock.sources.at(recipe.name).digest
                                             : source.sha256;
   const auto name = fmt::format("source-{}{}", recipe.name, source.submodules ? "" : "-alone");
+  const auto install = [&](const fs::path& target) {
+    install_source(source, digest, store, target / "tree");
+  };
   auto tree =
-      store.ensure(
-          name, digest,
-          [&](const fs::path& target) { install_source(source, digest, store, target / "tree"); },
-          !is_local) /
-      "tree";
+      store.ensure({.name = name, .digest = digest, .needs_network = !is_local}, install) / "tree";
   // An archive mostly holds one folder, with all the rest in it.
   const auto top = list_folder(tree);
   const bool is_wrapped = source.kind != Source::Kind::kGit && top.size() == 1 &&

@@ -20,9 +20,9 @@ fs::path Store::folder(const std::string& name) const {
   return fs::canonical(root_ / name);
 }
 
-fs::path Store::ensure(const std::string& name, const std::string& digest,
-                       const std::function<void(const fs::path&)>& install,
-                       bool needs_network) const {
+fs::path Store::ensure(const Installation& what,
+                       const std::function<void(const fs::path&)>& install) const {
+  const auto& [name, digest, expected_size, needs_network] = what;
   auto target = folder("installed") / fmt::format("{}-{}", name, digest.substr(0, 16));
   if (!in_use_.contains(target)) in_use_[target] = mark_in_use(use_mark(target));
   std::error_code missing_or_read_only;
@@ -37,6 +37,7 @@ fs::path Store::ensure(const std::string& name, const std::string& digest,
   }
   const FileLock lock(target.native() + ".lock");
   if (is_file(target / kMarker)) return target;
+  if (limit_) prune(*limit_ - expected_size);
   const auto downloading = mark_in_use(root_ / kDownloadsInUse);
   spdlog::info("{} {}", needs_network ? "fetching" : "unpacking", name);
   fs::remove_all(target);

@@ -8,10 +8,19 @@
 
 namespace wheelmill {
 
+struct Installation {
+  std::string name;
+  std::string digest;
+  Bytes expected_size = 200 * kMiB;
+  bool needs_network = true;
+};
+
 // Downloads, and what is unpacked from them. Runs may share it; one Store is for one thread.
 class Store {
  public:
-  Store(fs::path root, bool offline) : root_(std::move(root)), offline_(offline) {}
+  // With a `limit`, it is pruned to make room for each new installation.
+  Store(fs::path root, bool offline, std::optional<Bytes> limit = {})
+      : root_(std::move(root)), offline_(offline), limit_(limit) {}
 
   // A folder of the store's, created if need be. Its path has no symbolic links.
   fs::path folder(const std::string& name) const;
@@ -19,9 +28,8 @@ class Store {
   // The folder of a package set, made by `install` unless an earlier run finished doing so.
   // It is made in place, not renamed into place, since conda writes the path into files.
   // No run's prune() touches it until release().
-  fs::path ensure(const std::string& name, const std::string& digest,
-                  const std::function<void(const fs::path&)>& install,
-                  bool needs_network = true) const;
+  fs::path ensure(const Installation& what,
+                  const std::function<void(const fs::path&)>& install) const;
   void release() const { in_use_.clear(); }
 
   Bytes size() const;
@@ -32,6 +40,7 @@ class Store {
  private:
   fs::path root_;
   bool offline_;
+  std::optional<Bytes> limit_;
   mutable std::map<fs::path, Descriptor> in_use_;
 };
 

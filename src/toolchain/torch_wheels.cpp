@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "plan/estimate.h"
 #include "plan/variables.h"
 #include "plan/wheel_name.h"
 #include "toolchain/download_error.h"
@@ -59,7 +60,7 @@ fs::path install_torch(const TorchRequest& request, const PinnedTorch& pinned, c
                                request, interpreter(), store);
     if (!result.ok()) throw download_error(wheel.file, result);
   };
-  return store.ensure(name, wheel.sha256, install) / "torch";
+  return store.ensure({name, wheel.sha256, kTorchSize}, install) / "torch";
 }
 
 }  // namespace wheelmill

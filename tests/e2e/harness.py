@@ -155,7 +155,7 @@ class Project:
         return run(*sandbox, "sh", "-ec", script, cwd=self.folder)
 
     def fetch(self):
-        return Path(wheelmill("fetch", self.matrix).stdout.strip())
+        return Path(json.loads(wheelmill("fetch", self.matrix, "--json").stdout)["store"])
 
     @property
     def wheels(self):

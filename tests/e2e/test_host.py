@@ -30,10 +30,9 @@ class Host:
         real = project.toolchain()
         self.cuda = project.folder / "cuda"
         self.real_cxx = real / "bin/x86_64-conda-linux-gnu-g++"
-        for folder in ("nvvm", "targets"):
+        for folder in ("nvvm", "targets", "bin/crt"):
             shutil.copytree(real / folder, self.cuda / folder, True, copy_function=link_or_copy)
-        (self.cuda / "bin").mkdir()
-        for tool in ("nvcc", "nvcc.profile", "cudafe++", "ptxas", "fatbinary"):
+        for tool in ("nvcc", "nvcc.profile", "cudafe++", "ptxas", "fatbinary", "nvlink"):
             link_or_copy(real / "bin" / tool, self.cuda / "bin" / tool)
         (self.cuda / "targets/x86_64-linux/lib").rename(self.cuda / "lib")
         self.env = {"CUDA_HOME": self.cuda, "CXX": self.real_cxx}

@@ -40,6 +40,15 @@ def test_another_torch_on_the_same_cuda_compiles_nothing(saxpy):
     assert saxpy.report["steps"] == {"run": 0, "cached": 6, "uncacheable": 0, "retried": 0}
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("torch", "cuda"), [("2.6.0", "124"), ("2.9.1", "128"), ("2.16.0", "132")])
+def test_each_generation_of_nvcc_is_split_into_steps(saxpy, torch, cuda):
+    saxpy.set_matrix(torch=torch, arch=["8.0", "9.0+PTX"])
+    saxpy.build("--cache-dir", "cold")
+    assert f"+cu{cuda}" in saxpy.wheel.name
+    assert saxpy.report["steps"] == {"run": 8, "cached": 0, "uncacheable": 0, "retried": 0}
+
+
 def test_an_edit_is_a_miss_and_a_touch_is_not(cold_saxpy):
     project = cold_saxpy
     host_only = "#ifndef __CUDA_ARCH__\nint host_only() { return 1; }\n#endif\n"

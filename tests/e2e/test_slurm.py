@@ -28,7 +28,8 @@ def project(tmp_path):
 
 
 def submit_command(project, *arguments):
-    return [BINARY, "slurm", "submit", "matrix.toml", "--cache-dir", project.cache, *arguments]
+    folders = ["--cache-dir", project.cache, "--out", project.out]
+    return [BINARY, "slurm", "submit", "matrix.toml", *folders, *arguments]
 
 
 def status_of(cluster, project):
@@ -40,6 +41,7 @@ def status_of(cluster, project):
 @pytest.mark.compiles
 def test_a_requeued_array_gives_the_bytes_of_a_local_build(cluster, project):
     project.build("--out", "local", "--cache-dir", "local cache")
+    project.out = project.source / "wheelhouse"  # Among the sources, as with `build .`
     command = [*cluster.enter, *submit_command(project, *SMALL, "--wait", "--", "--time=20")]
     with subprocess.Popen(command, cwd=project.folder, env=os.environ | cluster.env) as submit:
         log = project.out / "slurm/shard-1.log"

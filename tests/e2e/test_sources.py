@@ -66,7 +66,7 @@ def test_a_branch_stays_at_its_pinned_commit_until_it_is_upgraded(demo, tmp_path
     run("git", "init", "--initial-branch", "main", tmp_path)
     first = commit("the first commit")
     write_recipe(demo, f'{{ git = "file://{tmp_path}", rev = "main", subdir = "setuptools_demo" }}')
-    wheelmill("lock", demo.matrix)
+    assert json.loads(wheelmill("lock", demo.matrix, "--json").stdout)["changed"]
     assert json.loads(demo.lock.read_text())["sources"]["fork"]["digest"] == first
     assert "://" not in demo.lock.read_text()
 
