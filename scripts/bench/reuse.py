@@ -74,7 +74,7 @@ class Benchmark:
             "SCCACHE_NO_DAEMON": "1",
             "SCCACHE_IDLE_TIMEOUT": "0",
         }
-        with subprocess.Popen(["sccache"], env=self.env | settings | foreground) as server:
+        with subprocess.Popen(["sccache"], env={**self.env, **settings, **foreground}) as server:
             while server.poll() is None and not (self.folder / "socket").exists():
                 time.sleep(0.1)
             try:

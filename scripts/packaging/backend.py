@@ -10,7 +10,8 @@ def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["scripts/package", folder], check=True)
+        # If it is set, it holds the build of another checkout.
+        subprocess.run(["env", "-u", "WHEELMILL_SETUP_DIR", "scripts/package", folder], check=True)
         (wheel,) = Path(folder).glob("*.whl")
         shutil.move(wheel, Path(wheel_directory) / wheel.name)
     return wheel.name

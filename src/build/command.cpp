@@ -12,8 +12,9 @@ Compiler find_compiler(const HostPython& python, const ProjectRequest& request,
                        const Store& store) {
   const auto compat = load_compat();
   const auto& torch = python.cuda_torch();
-  if (auto installed = find_host_compiler(torch, python.prefix, request.cuda_home, compat))
+  if (auto installed = find_host_compiler(torch, python.prefix, request.cuda_home, compat)) {
     return *installed;
+  }
 
   const auto file = store.folder("locks") / "run.lock.json";
   auto lock = read_lock(file);
@@ -53,8 +54,9 @@ int run_command(const Strings& argv, const ProjectRequest& request, const BuildO
   const StandInToolkit toolkit(mill, "run", "run", toolchain, session, scratch.path());
   Command command{argv};
   toolkit.announce(command.environment);
-  if (!session.rules.archs.empty())
+  if (!session.rules.archs.empty()) {
     command.environment["TORCH_CUDA_ARCH_LIST"] = torch_arch_list(session.rules.archs);
+  }
   const int status = run(command, {.nice = options.nice, .streams = Streams::kForeground}).status;
 
   if (const auto failure = toolkit.server().failure()) spdlog::error("{}", describe(*failure));

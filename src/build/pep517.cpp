@@ -82,8 +82,9 @@ Environment BackendBuild::build_environment() const {
                       {"CMAKE_ARGS", "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON"},
                       // Its default has a random name.
                       {"SKBUILD_BUILD_DIR", workshop_.build_dir() / "cmake"}});
-  if (!planned_.name.version.empty())
+  if (!planned_.name.version.empty()) {
     environment["SETUPTOOLS_SCM_PRETEND_VERSION"] = planned_.name.version;
+  }
   for (const auto& [name, value] : settings_.env) {
     environment[name] = fill_in(value, {{"archs", torch_arch_list(variant.archs)},
                                         {"arch-numbers", list_archs(variant.archs, as_number)},
@@ -133,8 +134,9 @@ Product BackendBuild::take_result(PlannedWheel& wheel) const {
       continue;
     }
     // This folder's name has the version in it.
-    if (top.ends_with(".data") && !rest.empty())
+    if (top.ends_with(".data") && !rest.empty()) {
       name = fmt::format("{}-{}.data/{}", wheel.name.distribution, wheel.name.full_version(), rest);
+    }
     product.payload.push_back({name, file, is_executable_by_owner(file)});
     if (const auto id = build_id_of(file)) {
       require_built_here(name, *id);
@@ -147,8 +149,9 @@ Product BackendBuild::take_result(PlannedWheel& wheel) const {
 void BackendBuild::require_built_here(const std::string& name, const std::string& build_id) const {
   const auto allows = [&](const std::string& glob) { return matches_glob(glob, name); };
   if (workshop_.facts(Fact::kLinked).contains(build_id) ||
-      std::ranges::any_of(planned_.recipe->prebuilt, allows))
+      std::ranges::any_of(planned_.recipe->prebuilt, allows)) {
     return;
+  }
   throw Error(fmt::format("the wheel holds {}, which no compile of this build made", name),
               "set the package's own switch for building from source, in the recipe's env; or, if "
               "it is meant to ship that file, name it in the recipe's prebuilt",

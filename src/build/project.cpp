@@ -115,7 +115,6 @@ bool Project::update_lock() {
   }
   plan_ = whole_plan();
   for (const auto& wheel : plan_.wheels) {
-    locker.pin_source(*wheel.recipe);
     if (!wheel.recipe->is_pure()) pin_toolchain(wheel, locker);
   }
   narrow_plan();
@@ -126,14 +125,14 @@ bool Project::update_lock() {
 }
 
 void Project::pin_toolchain(const PlannedWheel& wheel, Locker& locker) const {
-  if (const auto modules = build_modules(wheel)) {
-    locker.pin(*modules, wheel.python, host_ ? std::optional(host_->executable) : std::nullopt);
-  }
+  const auto interpreter = host_ ? std::optional(host_->executable) : std::nullopt;
+  if (!host_) locker.pin(python_request(wheel.python));
+  locker.pin_source(*wheel.recipe, wheel.python, interpreter);
+  if (const auto modules = build_modules(wheel)) locker.pin(*modules, wheel.python, interpreter);
   if (host_ && host_compiler()) return;
   locker.pin(compiler_request(wheel, facts_.compat));
   locker.pin(libstdcxx_request());
   if (host_) return;
-  locker.pin(python_request(wheel.python));
   if (wheel.recipe->builder == Builder::kPep517) {
     locker.pin(whole_torch_request(wheel, facts_.compat), wheel.python, std::nullopt);
   } else {
@@ -147,16 +146,21 @@ void Project::fetch_all() const {
   }
 }
 
-fs::path Project::source_dir(const Recipe& recipe) const {
-  return fetch_source(recipe, lock_, store_);
+fs::path Project::source_dir(const PlannedWheel& wheel) const {
+  const auto interpreter = [&] {
+    return host_ ? host_->executable
+                 : ManagedToolchains(lock_, facts_.compat, store_).interpreter(wheel.python);
+  };
+  return fetch_source(*wheel.recipe, lock_, interpreter, store_);
 }
 
 std::optional<PackagesRequest> Project::build_modules(const PlannedWheel& wheel) const {
   if (wheel.recipe->builder != Builder::kPep517) return std::nullopt;
-  auto request = build_modules_request(wheel, source_dir(*wheel.recipe));
+  auto request = build_modules_request(wheel, source_dir(wheel));
   // With no network and nothing fetched, the environment's own modules are all that there is.
-  if (host_ && request_.offline && !lock_.python_packages.contains(request.name))
+  if (host_ && request_.offline && !lock_.python_packages.contains(request.name)) {
     return std::nullopt;
+  }
   return request;
 }
 
@@ -172,8 +176,9 @@ std::optional<Ingredients> Project::locked_ingredients(const PlannedWheel& wheel
   if (wheel.recipe->is_pure()) return Ingredients();
   if (host_) return std::nullopt;
   auto ingredients = ManagedToolchains(lock_, facts_.compat, store_).ingredients(wheel);
-  if (const auto modules = build_modules(wheel))
+  if (const auto modules = build_modules(wheel)) {
     append(ingredients, wheel_ingredients(lock_.python_packages.at(modules->name)));
+  }
   return ingredients;
 }
 

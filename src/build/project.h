@@ -55,7 +55,7 @@ class Project {
 
   // These need update_lock() first.
   void fetch_all() const;
-  fs::path source_dir(const Recipe& recipe) const;
+  fs::path source_dir(const PlannedWheel& wheel) const;
   // Unset for a host build, whose inputs no lock describes.
   std::optional<Ingredients> locked_ingredients(const PlannedWheel& wheel) const;
   Toolchain toolchain(const PlannedWheel& wheel) const;

@@ -73,12 +73,13 @@ class Run {
     bool is_copied = false;
   };
 
-  Sources& source_of(const Recipe& recipe) {
+  Sources& source_of(const PlannedWheel& wheel) {
+    const auto& recipe = *wheel.recipe;
     auto known = sources_.find(recipe.name);
     if (known == sources_.end()) {
       auto ignored = project_.own_paths();
       append(ignored, {options_.out, cache_dir_});
-      SourceTree tree(recipe, project_.source_dir(recipe), ignored);
+      SourceTree tree(recipe, project_.source_dir(wheel), ignored);
       known = sources_.emplace(recipe.name, Sources{std::move(tree)}).first;
       check_sources(recipe, known->second.tree);
     }
@@ -89,7 +90,7 @@ class Run {
   void gather_inputs() {
     const auto timestamp = wheel_timestamp();
     for (const auto& wheel : project_.plan().wheels) {
-      auto& source = source_of(*wheel.recipe);
+      auto& source = source_of(wheel);
       auto& result =
           report_.wheels.emplace_back(WheelResult{wheel.id(), wheel.file(), wheel.cells});
       auto& job = jobs_.emplace_back(WheelJob{
@@ -139,8 +140,9 @@ class Run {
 
   void open_output() const {
     std::map<std::string, const PlannedWheel*> kept;
-    for (const auto index : indices_in(WheelState::kCached))
+    for (const auto index : indices_in(WheelState::kCached)) {
       kept[report_.wheels[index].file] = jobs_[index].wheel;
+    }
     out_.begin(kept, wheels_at(indices_in(WheelState::kPending)), project_.plan().in_other_shards);
   }
 

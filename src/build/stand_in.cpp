@@ -77,17 +77,19 @@ StandInToolkit::StandInToolkit(Mill& mill, const std::string& wheel, const std::
   // conda-forge's binutils have the compiler's prefix, and the system may have none.
   for (const auto* tool :
        {"ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip"}) {
-    if (compiler.old_libstdcxx)
+    if (compiler.old_libstdcxx) {
       link_to(
           compiler.cxx.parent_path() / replace_all(compiler.cxx.filename().native(), "g++", tool),
           session.shims / tool);
+    }
   }
   link_to(compiler.ninja, session.shims / "ninja");
   link_to(compiler.cuda_root / "nvvm", home_ / "nvvm");
   link_to(cuda_include_dir(compiler.cuda_root), home_ / "include");
   link_libraries(toolchain, made(home_ / "lib64"));
-  for (const auto& folder : cuda_wheel_folders(toolchain.torch, "include"))
+  for (const auto& folder : cuda_wheel_folders(toolchain.torch, "include")) {
     extra_headers_.push_back(folder);
+  }
 }
 
 void StandInToolkit::announce(Environment& environment) const {
@@ -105,8 +107,9 @@ void StandInToolkit::announce(Environment& environment) const {
 
 std::string torch_arch_list(const ArchSet& archs) {
   Strings words;
-  for (const auto& arch : archs)
+  for (const auto& arch : archs) {
     words.push_back(Arch{arch.major, arch.minor, '\0', arch.ptx}.str());
+  }
   return join(words, ";");
 }
 

@@ -13,8 +13,9 @@ namespace {
 WorkshopSetup setup_for(const WheelJob& job, const OutputFolder& out) {
   WorkshopSetup setup{
       .source = job.source, .shown_as = job.tree->folder(), .log_file = out.log_file(*job.wheel)};
-  if (job.compile_only)
+  if (job.compile_only) {
     setup.left_to_others = files_of_other_shards(job.tree->files(), *job.compile_only);
+  }
   return setup;
 }
 
@@ -54,8 +55,9 @@ void build_wheel(const WheelJob& job, Mill& mill, const OutputFolder& out, Progr
                                : build_natively(wheel, *job.tree, job.source, toolchain,
                                                 workshop ? &*workshop : nullptr);
   if (job.compile_only) return;
-  if (wheel.earns_platform && toolchain != nullptr)
+  if (wheel.earns_platform && toolchain != nullptr) {
     wheel.name.platform = earned_platform_tag(product.binaries);
+  }
 
   progress.set(result.id, {"packing", 1, 1});
   const TempDir staging(mill.scratch, "wheel");

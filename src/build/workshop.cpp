@@ -98,8 +98,9 @@ Workshop::Workshop(Mill& mill, const PlannedWheel& wheel, const Toolchain& toolc
   if (const auto& backend = toolchain.backend) {
     fs::copy(setup.source, source_, fs::copy_options::recursive);
     environment_["PATH"].insert(0, backend->executable.parent_path().native() + ":");
-    if (backend->requirements)
+    if (backend->requirements) {
       environment_["PATH"].insert(0, backend->requirements->native() + "/bin:");
+    }
   }
   toolkit_.announce(environment_);
 }
@@ -121,8 +122,9 @@ void Workshop::run(const Strings& argv, const Environment& extra,
 
 void Workshop::throw_failure(std::string_view output, const std::string& code) const {
   auto cause = diagnose_build_log(output, code);
-  if (cause.code == "fatbin-too-large")
+  if (cause.code == "fatbin-too-large") {
     cause.message += "\ndevice code: " + list_sizes(device_code_of_objects(build_dir_));
+  }
   if (cause.code == "disk-full") cause.fix = advice_for_full_disk(build_dir_);
   throw Error(fmt::format("{}\nthe whole log is {}", cause.message, log_.name()), cause.fix,
               cause.code);

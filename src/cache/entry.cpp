@@ -101,8 +101,9 @@ std::optional<std::string> unpack_entry(const Descriptor& entry, const std::stri
 bool is_sound_entry(const fs::path& entry, const std::string& key) {
   std::string first_line;
   const bool is_whole = read_zstd(Descriptor::open_to_read(entry), [&](std::string_view bytes) {
-    if (!first_line.ends_with('\n'))
+    if (!first_line.ends_with('\n')) {
       first_line += bytes.substr(0, std::min(bytes.find('\n'), bytes.size()) + 1);
+    }
   });
   const auto header = Json::parse(first_line, nullptr, false);
   return is_whole && header.contains("key") && header["key"] == key;

@@ -50,8 +50,9 @@ fs::path StepCache::entry_path(const std::string& key) const {
 std::optional<std::string> StepCache::restore(const std::string& key, const Strings& files,
                                               const fs::path& folder) const {
   auto log = restore_local(key, files, folder);
-  if (!log && remote_ != nullptr && remote_->get(key, entry_path(key)))
+  if (!log && remote_ != nullptr && remote_->get(key, entry_path(key))) {
     log = restore_local(key, files, folder);
+  }
   return log;
 }
 

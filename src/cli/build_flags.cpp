@@ -138,8 +138,9 @@ void declare_out_flag(const Flags& flags, BuildOptions& options) {
 
 RunReport build_and_summarize(Project& project, const BuildOptions& options) {
   const auto allocation = slurm_deadline();
-  if (allocation)
+  if (allocation) {
     spdlog::info("this Slurm job leaves {} to build in", format_duration(*allocation));
+  }
   if (options.deadline || allocation) {
     stop_after(
         std::min(options.deadline.value_or(Seconds::max()), allocation.value_or(Seconds::max())));

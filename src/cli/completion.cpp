@@ -5,6 +5,11 @@
 namespace wheelmill {
 namespace {
 
+constexpr const char* kZshPreamble = R"sh(autoload -U compinit bashcompinit
+(( $+functions[compdef] )) || compinit
+bashcompinit
+)sh";
+
 // For each command so far, the words that may follow. The program itself is "".
 std::map<std::string, Strings> next_words(const std::vector<CommandSummary>& commands) {
   std::map<std::string, Strings> words{{"", {"--help", "--version"}}};
@@ -57,8 +62,7 @@ Action declare_completion(const Flags& flags) {
 
   return [shell, flags] {
     const auto words = next_words(flags.all_commands());
-    const Strings scripts{bash_script(words),
-                          "autoload -U bashcompinit && bashcompinit\n" + bash_script(words),
+    const Strings scripts{bash_script(words), kZshPreamble + bash_script(words),
                           fish_script(words)};
     fmt::print("{}", scripts[choose_from(*shell, {"bash", "zsh", "fish"})]);
     return 0;

@@ -61,8 +61,9 @@ void summarize(const CLI::App& parent, std::vector<CommandSummary>& summaries) {
     const auto name = full_name(*command);
     auto& summary = summaries.emplace_back(CommandSummary{name.substr(name.find(' ') + 1)});
     for (const auto* option : command->get_options()) {
-      if (option->nonpositional() && !option->get_group().empty())
+      if (option->nonpositional() && !option->get_group().empty()) {
         summary.options.push_back(option->get_name());
+      }
     }
     summarize(*command, summaries);
   }
@@ -114,8 +115,9 @@ Strings Flags::given_except(const Strings& names) const {
   for (const auto* option : std::as_const(app_).get_options()) {
     const auto name = option->get_name();
     if (!option->nonpositional() || std::ranges::count(names, name) > 0) continue;
-    for (const auto& value : option->results())
+    for (const auto& value : option->results()) {
       words.push_back(option->get_expected_max() == 0 ? name : fmt::format("{}={}", name, value));
+    }
   }
   return words;
 }

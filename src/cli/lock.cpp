@@ -30,8 +30,9 @@ Action declare_lock(const Flags& flags) {
     if (options->upgrade) project.unpin(*options->upgrade);
     const bool changed = project.update_lock();
     const auto file = project.lock_file().string();
-    if (options->json)
+    if (options->json) {
       return print_json({}, {{"lock", is_file(file) ? Json(file) : Json()}, {"changed", changed}});
+    }
     if (!is_file(file)) {
       spdlog::info("this build downloads nothing, so there is nothing to lock");
       return 0;

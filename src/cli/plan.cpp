@@ -39,16 +39,18 @@ void print_summary(const Plan& plan, const BuildOptions& options) {
   std::set<std::string> unknown;
   for (const auto& wheel : plan.wheels) {
     largest_toolchain = std::max(largest_toolchain, store_size_of({&wheel}));
-    if (wheel.recipe->cpu_minutes == 0 && !wheel.recipe->is_pure())
+    if (wheel.recipe->cpu_minutes == 0 && !wheel.recipe->is_pure()) {
       unknown.insert(wheel.recipe->name);
+    }
   }
   fmt::print("wheels    {}, which can fill {}\n", plan.wheels.size(),
              count_of(families.size(), "shard"));
   fmt::print("CPU time  about {} with an empty cache, or {} on {}\n", format_duration(time),
              format_duration(time / cpus), count_of(static_cast<std::size_t>(cpus), "CPU"));
-  if (!unknown.empty())
+  if (!unknown.empty()) {
     fmt::print("          a guess: no cpu-minutes in the recipe of {}\n",
                first_few({unknown.begin(), unknown.end()}));
+  }
   fmt::print("store     about {}, or {} with --store-max\n",
              format_bytes(store_size_of(wheels_of(plan))), format_bytes(largest_toolchain));
 }

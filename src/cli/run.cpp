@@ -17,9 +17,10 @@ Action declare_run(const Flags& flags) {
   declare_step_flags(flags, options->build);
 
   return [options, &command] {
-    if (command.empty())
+    if (command.empty()) {
       throw UsageError("run was given no command",
                        "write it after --, as in `wheelmill run -- pip install .`");
+    }
     return run_command(command, options->request, options->build);
   };
 }

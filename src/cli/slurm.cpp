@@ -41,8 +41,9 @@ BatchRequest batch_request(const SubmitOptions& options, const Project& project,
          flags.given_except({"--out", "--shards", "--wait", "--dry-run", "--json", "--offline",
                              "--store-dir", "--cache-dir", "--memory", "--jobs"}));
   Sha256 division;
-  for (const auto& wheel : project.plan().wheels)
+  for (const auto& wheel : project.plan().wheels) {
     division.field(wheel.name.file()).field(wheel.id());
+  }
   request.shards_dir = slurm_dir(request.out) /
                        fmt::format("shards-{}-{}", request.shards, division.hex().substr(0, 8));
   return request;
@@ -73,8 +74,9 @@ int submit_target(const SubmitOptions& options, const Flags& flags,
   Project project(options.request);
   if (options.dry_run) {
     const auto request = batch_request(options, project, flags, sbatch_arguments);
-    for (const auto& job : {build_array(request), merge_job(request, "ARRAY")})
+    for (const auto& job : {build_array(request), merge_job(request, "ARRAY")}) {
       fmt::print("# {}\n{}\n", shell_join(job.sbatch), job.script);
+    }
     return 0;
   }
   if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());

@@ -13,8 +13,9 @@ std::optional<Seconds> time_left() {
   auto job = variable("SLURM_JOB_ID");
   if (!job) return std::nullopt;
   // The last task has the array's own id, which stands for all of them.
-  if (const auto task = variable("SLURM_ARRAY_TASK_ID"))
+  if (const auto task = variable("SLURM_ARRAY_TASK_ID")) {
     job = variable("SLURM_ARRAY_JOB_ID").value_or(*job) + "_" + *task;
+  }
   if (find_program("squeue")) {
     const auto answer = run({{"squeue", "--noheader", "--jobs", *job, "--format", "%L"}});
     if (answer.ok()) return parse_slurm_time(answer.out);

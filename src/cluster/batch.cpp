@@ -45,8 +45,9 @@ std::string preamble() {
       fmt::format("#!/bin/bash\n# Written by `wheelmill slurm submit`; format 1.\ncd {} || exit\n",
                   shell_quote(fs::current_path().native()));
   for (const auto* name : {variable::kToolsDir, variable::kDataDir}) {
-    if (const auto value = lookup(inherited_environment(), name))
+    if (const auto value = lookup(inherited_environment(), name)) {
       text += fmt::format("export {}={}\n", name, shell_quote(*value));
+    }
   }
   return text;
 }

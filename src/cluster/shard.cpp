@@ -53,8 +53,9 @@ std::vector<std::vector<Family>> divide(const std::vector<Family>& families, int
 void keep_shard(Plan& plan, const Shard& shard) {
   std::set<const PlannedWheel*> own;
   const auto shards = divide(families_of(plan), shard.count);
-  for (const auto& family : shards.at(shard.number - 1))
+  for (const auto& family : shards.at(shard.number - 1)) {
     own.insert(family.wheels.begin(), family.wheels.end());
+  }
   std::vector<PlannedWheel> kept;
   for (const auto& wheel : plan.wheels) {
     own.contains(&wheel) ? kept.push_back(wheel) : append(plan.in_other_shards, wheel.cells);
@@ -68,8 +69,9 @@ std::set<std::string> files_of_other_shards(const Strings& files, const Shard& s
   std::set<std::string> others;
   for (const auto& file : files) {
     const auto kind = dealt.find(fs::path(file).extension());
-    if (kind != dealt.end() && kind->second++ % shard.count + 1 != shard.number)
+    if (kind != dealt.end() && kind->second++ % shard.count + 1 != shard.number) {
       others.insert(file);
+    }
   }
   return others;
 }

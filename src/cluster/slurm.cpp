@@ -62,21 +62,24 @@ std::string submit_job(const BatchJob& job) {
   const auto answer = slurm(job.sbatch);  // "ID" or "ID;CLUSTER", perhaps after a site's greeting.
   const auto lines = split(answer, "\n");
   auto id = lines.empty() ? "" : lines.back().substr(0, lines.back().find(';'));
-  if (!parse_integer(id))
+  if (!parse_integer(id)) {
     throw Error(fmt::format("sbatch answered \"{}\", not with a job's id", trim(answer)));
+  }
   return id;
 }
 
 // The shards of an equal plan stay, so that a new submission goes on from the last.
 void clear_earlier_results(const BatchRequest& request) {
   for (const auto& folder : list_folder(slurm_dir(request.out))) {
-    if (folder != request.shards_dir && folder.filename().native().starts_with("shards-"))
+    if (folder != request.shards_dir && folder.filename().native().starts_with("shards-")) {
       fs::remove_all(folder);
+    }
   }
   make_directories(request.shards_dir);
   fs::remove(request.shards_dir / kExitStatusName);
-  for (int number = 1; number <= request.shards; ++number)
+  for (int number = 1; number <= request.shards; ++number) {
     fs::remove(request.shards_dir / std::to_string(number) / kExitStatusName);
+  }
 }
 
 }  // namespace
@@ -116,8 +119,9 @@ SubmissionStatus submission_status(const fs::path& out) {
   for (const auto& line : split(slurm({"squeue", "--noheader", "--array", "--format", "%i %T",
                                        "--jobs", record.array_id + "," + record.merge_id}),
                                 "\n")) {
-    if (const auto words = split(line, " "); words.size() == 2)
+    if (const auto words = split(line, " "); words.size() == 2) {
       queued[words[0]] = to_lower(words[1]);
+    }
   }
   const auto status_of = [&](std::string name, const std::string& id,
                              const fs::path& folder) -> TaskStatus {

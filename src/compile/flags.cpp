@@ -149,8 +149,9 @@ Arguments classify_nvcc_arguments(const Strings& words) {
   // "native" asks this machine.
   for (auto& argument : arguments) {
     if (argument.role == Role::kCompiler &&
-        (contains(argument.value, "/") || argument.value == "native"))
+        (contains(argument.value, "/") || argument.value == "native")) {
       argument.role = Role::kUnknown;
+    }
   }
   return arguments;
 }

@@ -102,8 +102,9 @@ Strings fit_archs(const Arguments& arguments, const ArchSet& cell, bool add_miss
       }
       kept.insert(target);
     }
-    if (kept.empty() && (named.empty() || (add_missing && is_general)))
+    if (kept.empty() && (named.empty() || (add_missing && is_general))) {
       kept.insert({wanted, wanted});
+    }
     for (const auto& target : kept) add_flags(target, wanted.ptx, flags);
   }
   // Left with none, nvcc would choose one itself. This way the audit can say what went wrong.

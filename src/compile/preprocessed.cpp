@@ -11,8 +11,9 @@ namespace {
 // The quoted name in a line such as: # 12 "file.h" 1 3
 std::string_view marker_name(std::string_view line) {
   if (!line.starts_with("# ") || line.size() < 3 ||
-      std::isdigit(static_cast<unsigned char>(line[2])) == 0)
+      std::isdigit(static_cast<unsigned char>(line[2])) == 0) {
     return {};
+  }
   const auto open = line.find('"');
   const auto close = line.rfind('"');
   return open < close ? line.substr(open + 1, close - open - 1) : std::string_view();

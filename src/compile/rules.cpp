@@ -60,21 +60,24 @@ AdjustedCommand apply_rules(const CommandRules& rules, Tool tool, const Strings&
     append(spelled_out, is_shorthand ? Strings{"-c", "-rdc=true"} : Strings{word});
   }
   const bool compiles = has_role(classify_arguments(tool, spelled_out), Role::kCompileOnly);
-  if (compiles && tool != Tool::kCc)
+  if (compiles && tool != Tool::kCc) {
     append(spelled_out, tool == Tool::kNvcc ? rules.nvcc_flags : rules.cxx_flags);
+  }
 
   AdjustedCommand command;
   auto arguments = classify_arguments(tool, spelled_out);
   for (auto& argument : arguments) {
-    if (auto old = raise_standard(argument, rules.cxx_standard); !old.empty())
+    if (auto old = raise_standard(argument, rules.cxx_standard); !old.empty()) {
       command.raised_flag = old;
+    }
   }
-  const bool has_archs =
-      tool == Tool::kNvcc && !rules.archs.empty() && has_role(arguments, Role::kOutput);
+  const bool has_archs = tool == Tool::kNvcc && !rules.archs.empty() &&
+                         (compiles || has_role(arguments, Role::kOutput));
   command.words =
       has_archs ? fit_archs(arguments, rules.archs, rules.add_archs) : words_without(arguments, {});
-  if (rules.drop_absolute_rpaths && !compiles)
+  if (rules.drop_absolute_rpaths && !compiles) {
     command.words = without_absolute_rpaths(command.words);
+  }
   return command;
 }
 

@@ -24,8 +24,9 @@ Json rules_to_json(const CommandRules& rules) {
 
 CommandRules rules_from_json(const Json& json) {
   CommandRules rules;
-  for (const auto& arch : json.at("archs"))
+  for (const auto& arch : json.at("archs")) {
     rules.archs.push_back(parse_arch(arch.get<std::string>()));
+  }
   json.at("add_archs").get_to(rules.add_archs);
   json.at("cxx_standard").get_to(rules.cxx_standard);
   json.at("nvcc_flags").get_to(rules.nvcc_flags);
@@ -51,8 +52,9 @@ Session Session::load(const fs::path& file) {
     for (const auto& [name, folder] : json.at("folders").items()) {
       session.folders[name] = folder.get<std::string>();
     }
-    if (json.contains("left_to_others"))
+    if (json.contains("left_to_others")) {
       json["left_to_others"].get_to(session.left_to_others.emplace());
+    }
   });
   return session;
 }

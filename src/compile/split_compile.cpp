@@ -32,8 +32,9 @@ std::string preprocessed_ending(const Arguments& arguments, Tool tool) {
   static const std::set<fs::path> kCxxEndings{".cpp", ".cc", ".cxx", ".c++", ".C"};
   const auto language = value_of(arguments, Role::kLanguage);
   const auto ending = fs::path(value_of(arguments, Role::kInput)).extension();
-  if (language.empty() && ending == ".c")
+  if (language.empty() && ending == ".c") {
     return tool == Tool::kCc ? ".i" : ".ii";  // As g++ has it.
+  }
   if (language.empty() ? kCxxEndings.contains(ending) : language == "c++") return ".ii";
   throw NotUnderstood("its source is neither C nor C++");
 }

@@ -145,8 +145,9 @@ Presence Governor::presence() const {
                .resident = status_.resident,
                .running = static_cast<int>(running_.size()),
                .waiting = static_cast<int>(waiting_.size())};
-  for (const auto& step : running_)
+  for (const auto& step : running_) {
     own.promised += std::max<Bytes>(step.expected_peak - step.resident, 0);
+  }
   return own;
 }
 
@@ -175,12 +176,8 @@ void Governor::sample() {
   // Other programs' memory shrinks the budget as they take it.
   const Bytes on_host = total + free_memory(machine_);
   const Bytes ceiling = std::min(limits_.memory, on_host);
-  budget_ =
-      share_of({.memory = ceiling - outside_steps_, .cpus = limits_.cpus}, presence(), neighbours);
-  // Other runs grow first into the memory that is beyond our own limit.
-  budget_.promised_elsewhere = std::max<Bytes>(budget_.promised_elsewhere - (on_host - ceiling), 0);
-  if (ceiling == limits_.memory && budget_.promised_elsewhere == 0)
-    budget_.has_neighbours = budget_.yields = false;
+  budget_ = share_of({.memory = ceiling - outside_steps_, .cpus = limits_.cpus}, on_host - ceiling,
+                     presence(), neighbours);
   if (limits_.cpus_are_chosen()) budget_.cpus = limits_.cpus;
 
   // One at a time: the last victim's memory may be all that was needed.

@@ -47,8 +47,9 @@ Cost History::expect(const JobName& job) const {
     for (const auto& [subject, other] : kin->second) {
       cost = {std::max(cost.peak, other.peak), std::max(cost.time, other.time)};
     }
-    if (const auto own = kin->second.find(job.subject); own != kin->second.end())
+    if (const auto own = kin->second.find(job.subject); own != kin->second.end()) {
       cost = own->second;
+    }
   }
   // It is quick, but a long step cannot start without it.
   if (job.tool == "preprocess") cost.time += longest_step_for(job);

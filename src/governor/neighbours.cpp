@@ -69,7 +69,8 @@ void Nameplate::show(const Presence& presence) {
   }
 }
 
-Budget share_of(const Budget& whole, const Presence& own, const std::vector<Presence>& neighbours) {
+Budget share_of(const Budget& whole, Bytes spare, const Presence& own,
+                const std::vector<Presence>& neighbours) {
   auto share = whole;
   std::vector<int> rivals_demands;
   for (const auto& other : neighbours) {
@@ -80,6 +81,9 @@ Budget share_of(const Budget& whole, const Presence& own, const std::vector<Pres
     share.yields = share.yields || other.since < own.since;
     if (other.cpu_set == own.cpu_set) rivals_demands.push_back(demand);
   }
+  if (spare > share.promised_elsewhere) share = whole;  // There is memory enough for all.
+  share.promised_elsewhere = std::max<Bytes>(share.promised_elsewhere - spare, 0);
+
   // Equal parts, with what a rival leaves unused going to the others.
   std::ranges::sort(rivals_demands);
   int parts = static_cast<int>(rivals_demands.size()) + 1;

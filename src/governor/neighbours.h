@@ -39,7 +39,9 @@ class Nameplate {
   Presence shown_;
 };
 
-// The part of `whole`, the budget of a run that is alone, that this one may use.
-Budget share_of(const Budget& whole, const Presence& own, const std::vector<Presence>& neighbours);
+// The part of `whole`, the budget of a run that is alone, that this one may use. `spare` is the
+// host's free memory beyond this run's limit, into which the others can grow first.
+Budget share_of(const Budget& whole, Bytes spare, const Presence& own,
+                const std::vector<Presence>& neighbours);
 
 }  // namespace wheelmill

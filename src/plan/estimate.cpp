@@ -55,8 +55,9 @@ Bytes store_size_of(const std::vector<const PlannedWheel*>& wheels) {
     const auto& variant = wheel->variant();
     compilers.insert(variant.cuda);
     torches.emplace(variant.torch, variant.cuda, wheel->python, wheel->recipe->builder);
-    if (wheel->recipe->builder == Builder::kPep517)
+    if (wheel->recipe->builder == Builder::kPep517) {
       dependencies.emplace(variant.torch, variant.cuda);
+    }
   }
   return std::ssize(compilers) * kCompilerSize + std::ssize(torches) * kTorchSize +
          std::ssize(dependencies) * kTorchDependenciesSize;

@@ -115,8 +115,9 @@ Settings read_settings(const Value& table, const fs::path& base, Sha256& digest)
   }
   for (const auto& item : table.items_at("patches")) {
     const auto& patch = settings.patches.emplace_back(fs::absolute(base / item.text()));
-    if (!is_file(patch))
+    if (!is_file(patch)) {
       item.fail(patch.string() + " does not exist", "give its path from this file");
+    }
     digest.field(sha256_of_file(patch));
   }
   return settings;
@@ -140,8 +141,9 @@ Recipe recipe_to_extend(const Value& name) {
   Strings names;
   for (const auto& file : files) names.push_back(file.stem());
   auto recipe = load_recipe(files[name.one_of(names)]);
-  if (recipe.builder != Builder::kPep517)
+  if (recipe.builder != Builder::kPep517) {
     name.fail(recipe.name + " is a native recipe", "extend a pep517 one");
+  }
   return recipe;
 }
 
@@ -203,8 +205,9 @@ Recipe load_recipe(const fs::path& file) {
     recipe.builder = static_cast<Builder>(builder->one_of({"native", "pep517"}));
   }
   if (const auto* name = required("name")) recipe.name = shaped(*name, kName);
-  if (const auto* source = required("source"))
+  if (const auto* source = required("source")) {
     set_source(recipe, read_source(*source, file.parent_path()));
+  }
   recipe.distribution = shaped_or(root, "distribution", kName,
                                   recipe.distribution.empty() ? recipe.name : recipe.distribution);
   recipe.version = shaped_or(root, "version", kVersion, recipe.version);

@@ -19,8 +19,9 @@ Recipe make_recipe(std::string_view name, Source source) {
                 .distribution = plain};
   for (const auto& file : bundled_recipes()) {
     if (file.stem() != plain) continue;
-    if (auto bundled = load_recipe(file); bundled.builder == Builder::kPep517)
+    if (auto bundled = load_recipe(file); bundled.builder == Builder::kPep517) {
       recipe = std::move(bundled);
+    }
   }
   set_source(recipe, std::move(source));
   return recipe;
@@ -29,8 +30,9 @@ Recipe make_recipe(std::string_view name, Source source) {
 std::string name_of_folder(const fs::path& folder) {
   if (is_file(folder / "pyproject.toml")) {
     const auto root = Value::read(folder / "pyproject.toml");
-    if (const auto* project = root.find("project"))
+    if (const auto* project = root.find("project")) {
       return project->text_or("name", folder.filename().native());
+    }
   }
   const auto metadata = try_read_file(folder / "PKG-INFO").value_or("");
   return std::string(trim(between(metadata, "\nName:", "\n").value_or(folder.filename().native())));

@@ -30,8 +30,9 @@ Source read_source(const Value& table, const fs::path& base) {
   } else if (const auto* repository = table.find("git")) {
     table.allow_only({"git", "rev", "submodules", "subdir"});
     source = git_source(shaped(*repository, kGitWord), shaped(table.at("rev"), kGitWord), base);
-    if (const auto* submodules = table.find("submodules"))
+    if (const auto* submodules = table.find("submodules")) {
       source.submodules = submodules->boolean();
+    }
   } else {
     source = local_source(table.at("path"), base);
     table.allow_only({"path", "subdir"});

@@ -73,8 +73,9 @@ void require_one_recipe_per_distribution(const Manifest& manifest,
                      "give each its own --out");
   };
   for (const auto& [file, entry] : manifest.wheels) {
-    if (!entry.cells.empty())
+    if (!entry.cells.empty()) {
       add(WheelName::parse(file)->distribution, entry.cells.begin()->recipe);
+    }
   }
   for (const auto& wheel : planned) add(wheel.name.distribution, wheel.recipe->name);
 }

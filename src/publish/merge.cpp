@@ -125,8 +125,9 @@ Merged merge_folders(const Paths& folders, const fs::path& out, bool partial) {
                                  "build that shard, or pass --partial"});
     }
   }
-  if (shards.empty())
+  if (shards.empty()) {
     throw UsageError(merged.findings.front().message, "name the output folders of builds");
+  }
   if (!merger.conflicts().empty()) return {.findings = merger.conflicts()};
 
   append(merged.findings, merger.settle(severity));

@@ -49,8 +49,9 @@ void OutputFolder::begin(const std::map<std::string, const PlannedWheel*>& kept,
     // So that `merge` can tell when a whole shard is missing.
     const auto built = built_cells(manifest);
     for (const auto& cell : elsewhere) {
-      if (!built.contains(cell.id()) && !manifest.failed.contains(cell.id()))
+      if (!built.contains(cell.id()) && !manifest.failed.contains(cell.id())) {
         manifest.pending.insert(cell.id());
+      }
     }
     for (const auto& [file, wheel] : kept) {
       settle(manifest, *wheel);
@@ -115,8 +116,9 @@ void OutputFolder::withdraw(Manifest& manifest, const std::string& recipe,
       listed.version.clear();
     }
     if (listed != name) return false;
-    if (is_intact(path_ / item.first, item.second))
+    if (is_intact(path_ / item.first, item.second)) {
       fs::remove(path_ / item.first);  // Else it is not ours.
+    }
     return true;
   });
 }
@@ -125,8 +127,9 @@ void OutputFolder::index(const Manifest& manifest) const {
   IndexOptions options;
   for (const auto& [file, entry] : manifest.wheels) options.known_sha256[file] = entry.sha256;
   // Such a wheel is someone else's, and no failure of this run.
-  for (const auto& left_out : write_index(path_, options).findings)
+  for (const auto& left_out : write_index(path_, options).findings) {
     spdlog::warn("{}", left_out.message);
+  }
 }
 
 void OutputFolder::update(const std::function<void(Manifest&)>& change) const {

@@ -14,8 +14,9 @@ ProcessResult git(const Strings& arguments, const fs::path& cwd) {
   Command command{.argv = {require_tool("git"), "-c", "core.autocrlf=false"}, .cwd = cwd};
   append(command.argv, arguments);
   command.environment["GIT_TERMINAL_PROMPT"] = "0";
-  for (const auto* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"})
+  for (const auto* name : {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}) {
     command.environment.erase(name);
+  }
   return run(command);
 }
 
@@ -29,8 +30,9 @@ std::string checked(const ProcessResult& result, const std::string& repository) 
 }  // namespace
 
 std::string resolve_revision(const std::string& repository, const std::string& rev) {
-  if (rev.size() == 40 && rev.find_first_not_of("0123456789abcdef") == std::string::npos)
+  if (rev.size() == 40 && rev.find_first_not_of("0123456789abcdef") == std::string::npos) {
     return rev;
+  }
   const auto refs =
       checked(git({"ls-remote", "--", repository, rev, rev + "^{}"}, "/"), repository);
   for (const auto& name :
@@ -51,8 +53,9 @@ void export_commit(const std::string& repository, const std::string& commit, boo
   must({"init", "--quiet"});
   must({"remote", "add", "origin", "--", repository});
   // Not every server hands out a commit by its id.
-  if (!git({"fetch", "--quiet", "--depth", "1", "origin", commit}, folder).ok())
+  if (!git({"fetch", "--quiet", "--depth", "1", "origin", commit}, folder).ok()) {
     must({"fetch", "--quiet", "--tags", "origin"});
+  }
   must({"checkout", "--quiet", "--detach", commit});
   if (submodules) must({"submodule", "--quiet", "update", "--init", "--recursive"});
   fs::remove_all(folder / ".git");

@@ -45,8 +45,9 @@ Paths HostPython::folders() const {
   Paths folders;
   // Their parts alone: a prefix may be a home folder, or "/".
   for (const auto& root : {prefix, base_prefix, fs::weakly_canonical(base_prefix)}) {
-    for (const auto* part : {"bin", "include", "lib", "lib64", "pyvenv.cfg"})
+    for (const auto* part : {"bin", "include", "lib", "lib64", "pyvenv.cfg"}) {
       folders.push_back(root / part);
+    }
   }
   for (auto link = executable; fs::is_symlink(link);) {
     link = (link.parent_path() / fs::read_symlink(link)).lexically_normal();
@@ -86,8 +87,9 @@ HostPython find_host_python(const std::optional<std::string>& choice) {
       .include_dir = fs::weakly_canonical(path("include")),
       .version = {answer.at("minor").get<int>(), answer.at("free_threaded").get<bool>()},
       .base_prefix = path("base_prefix")};
-  for (const auto& folder : answer.at("module_path"))
+  for (const auto& folder : answer.at("module_path")) {
     python.module_path.emplace_back(folder.get<std::string>());
+  }
   if (!path("torch").empty()) python.torch = read_torch(path("torch").parent_path());
   return python;
 }

@@ -97,10 +97,12 @@ void write_lock(const Lock& lock, const fs::path& file) {
     json["torch-builds"][name] = {{"version", torch.version},
                                   {"wheels", files_to_json(torch.wheels)}};
   }
-  if (!lock.python_packages.empty())
+  if (!lock.python_packages.empty()) {
     json["python-packages"] = environments_to_json(lock.python_packages);
-  for (const auto& [name, source] : lock.sources)
+  }
+  for (const auto& [name, source] : lock.sources) {
     json["sources"][name] = {{"spec", source.spec}, {"digest", source.digest}};
+  }
   replace_file(file, to_pretty_text(json));
 }
 

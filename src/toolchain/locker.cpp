@@ -46,12 +46,16 @@ void Locker::pin(const PackagesRequest& request, const Python& python,
   lock_.python_packages[request.name] = std::move(solved);
 }
 
-void Locker::pin_source(const Recipe& recipe) {
+void Locker::pin_source(const Recipe& recipe, const Python& python,
+                        const std::optional<fs::path>& interpreter) {
   const auto spec = source_spec(recipe.source);
   const auto pinned = lock_.sources.find(recipe.name);
   if (!spec || (pinned != lock_.sources.end() && pinned->second.spec == *spec)) return;
   require_thawed("the source of " + recipe.name);
-  lock_.sources[recipe.name] = wheelmill::pin_source(recipe.source, store_);
+  const auto find_interpreter = [&] {
+    return interpreter ? *interpreter : managed_interpreter(python);
+  };
+  lock_.sources[recipe.name] = wheelmill::pin_source(recipe.source, find_interpreter, store_);
 }
 
 void Locker::pin_newest_patch(const Version& series, const PlannedWheel& wheel,

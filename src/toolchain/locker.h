@@ -18,8 +18,9 @@ class Locker {
   // Pins the newest patch release of `series`, as the index of the wheel's torch has it.
   void pin_newest_patch(const Version& series, const PlannedWheel& wheel, const Compat& compat);
   void pin_torch_build(const PlannedWheel& wheel, const Compat& compat);
-  void pin_source(const Recipe& recipe);
-  // With no interpreter given, a managed one of that Python is fetched.
+  // With no interpreter given, these fetch a managed one of that Python.
+  void pin_source(const Recipe& recipe, const Python& python,
+                  const std::optional<fs::path>& interpreter);
   void pin(const PackagesRequest& request, const Python& python,
            const std::optional<fs::path>& interpreter);
 

@@ -41,16 +41,21 @@ Ingredients ManagedToolchains::torch_ingredients(const PlannedWheel& wheel) cons
   return {{"pypi", "torch", torch.version, torch.wheels.at(wheel.python.abi_tag()).sha256}};
 }
 
+fs::path ManagedToolchains::interpreter(const Python& python) const {
+  return install(python_request(python)) / "bin/python";
+}
+
 fs::path ManagedToolchains::torch_dir(const PlannedWheel& wheel) const {
-  const auto interpreter = [&] { return install(python_request(wheel.python)) / "bin/python"; };
   if (wheel.recipe->builder == Builder::kPep517) {
     const auto whole = whole_torch_request(wheel, compat_);
-    return install_packages(whole, lock_.python_packages.at(whole.name), interpreter(), store_) /
+    return install_packages(whole, lock_.python_packages.at(whole.name), interpreter(wheel.python),
+                            store_) /
            "torch";
   }
   const auto request = torch_request(wheel.variant(), compat_);
-  return install_torch(request, lock_.torch_builds.at(request.name()), wheel.python, interpreter,
-                       store_);
+  return install_torch(
+      request, lock_.torch_builds.at(request.name()), wheel.python,
+      [&] { return interpreter(wheel.python); }, store_);
 }
 
 Ingredients ManagedToolchains::ingredients(const PlannedWheel& wheel) const {

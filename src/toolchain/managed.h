@@ -13,6 +13,7 @@ class ManagedToolchains {
   // From the lock alone, so that an unchanged wheel costs no download.
   Ingredients ingredients(const PlannedWheel& wheel) const;
 
+  fs::path interpreter(const Python& python) const;
   Compiler compiler(const Version& cuda, const Strings& extra_packages) const;
   Toolchain toolchain(const PlannedWheel& wheel) const;
 

@@ -22,12 +22,13 @@ struct Sdist {
 
 // uv knows the user's mirrors. Told the package's metadata, it does not build the sdist to learn
 // it.
-Sdist find_sdist(const std::string& release, const Store& store) {
+Sdist find_sdist(const std::string& release, const FindInterpreter& interpreter,
+                 const Store& store) {
   const auto name = release.substr(0, release.find('='));
   const auto result =
       run_uv_on({release},
                 {"compile", "--no-deps", "--no-binary", ":all:", "--format", "pylock.toml",
-                 "--python-version", "3.12"},
+                 "--python", interpreter()},
                 store, fmt::format("[[dependency-metadata]]\nname = \"{}\"\n", name));
   if (!result.ok()) {
     throw Error(
@@ -59,7 +60,8 @@ void download(const std::string& url, const std::string& sha256, const fs::path&
   }
 }
 
-void install_source(const Source& source, const std::string& digest, const Store& store,
+void install_source(const Source& source, const std::string& digest,
+                    const FindInterpreter& interpreter, const Store& store,
                     const fs::path& folder) {
   if (source.kind == Source::Kind::kGit) {
     export_commit(source.location, digest, source.submodules, folder);
@@ -68,8 +70,8 @@ void install_source(const Source& source, const std::string& digest, const Store
   } else {
     const TempDir scratch(store.folder("tmp"));
     const bool is_on_pypi = source.kind == Source::Kind::kPypi;
-    download(is_on_pypi ? find_sdist(source.location, store).url : source.location, digest,
-             scratch.path() / "archive");
+    download(is_on_pypi ? find_sdist(source.location, interpreter, store).url : source.location,
+             digest, scratch.path() / "archive");
     unpack_archive(scratch.path() / "archive", folder, without_secrets(source.location));
   }
 }
@@ -83,14 +85,16 @@ std::optional<std::string> source_spec(const Source& source) {
   return fmt::format("{} of {}", source.rev, sha256_of_text(source.as_written).substr(0, 16));
 }
 
-PinnedSource pin_source(const Source& source, const Store& store) {
+PinnedSource pin_source(const Source& source, const FindInterpreter& interpreter,
+                        const Store& store) {
   spdlog::info("locking {}", without_secrets(source.location));
   return {*source_spec(source), source.kind == Source::Kind::kPypi
-                                    ? find_sdist(source.location, store).sha256
+                                    ? find_sdist(source.location, interpreter, store).sha256
                                     : resolve_revision(source.location, source.rev)};
 }
 
-fs::path fetch_source(const Recipe& recipe, const Lock& lock, const Store& store) {
+fs::path fetch_source(const Recipe& recipe, const Lock& lock, const FindInterpreter& interpreter,
+                      const Store& store) {
   const auto& source = recipe.source;
   if (source.kind == Source::Kind::kFolder) return source.location;
   const bool is_local = source.kind == Source::Kind::kArchive;
@@ -99,7 +103,7 @@ fs::path fetch_source(const Recipe& recipe, const Lock& lock, const Store& store
                                             : source.sha256;
   const auto name = fmt::format("source-{}{}", recipe.name, source.submodules ? "" : "-alone");
   const auto install = [&](const fs::path& target) {
-    install_source(source, digest, store, target / "tree");
+    install_source(source, digest, interpreter, store, target / "tree");
   };
   auto tree =
       store.ensure({.name = name, .digest = digest, .needs_network = !is_local}, install) / "tree";

@@ -57,8 +57,9 @@ void Store::prune(Bytes keep) const {
   std::multimap<fs::file_time_type, fs::path> oldest_first;
   for (const auto& path : list_folder(root_ / "installed")) {
     std::error_code unfinished;  // Which makes it the oldest.
-    if (is_folder(path))
+    if (is_folder(path)) {
       oldest_first.emplace(fs::last_write_time(path / kMarker, unfinished), path);
+    }
   }
   for (const auto& [used, path] : oldest_first) {
     if (size() <= keep) return;

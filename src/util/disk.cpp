@@ -35,8 +35,9 @@ Bytes disk_usage(const fs::path& folder) {
        it.increment(error)) {
     struct stat status{};
     if (::lstat(it->path().c_str(), &status) != 0) continue;
-    if (status.st_nlink == 1 || linked.insert(status.st_ino).second)
+    if (status.st_nlink == 1 || linked.insert(status.st_ino).second) {
       total += status.st_blocks * kBlock;
+    }
   }
   return total;
 }

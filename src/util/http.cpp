@@ -122,8 +122,9 @@ HttpResult http_put(const HttpRequest& request, const fs::path& file) {
 std::string without_secrets(const std::string& url) {
   auto plain = url.substr(0, url.find('?'));
   const auto authority = between(plain, "://", "@");
-  if (authority && !contains(*authority, "/"))
+  if (authority && !contains(*authority, "/")) {
     plain.erase(plain.find("://") + 3, authority->size() + 1);
+  }
   return plain;
 }
 

@@ -107,8 +107,9 @@ std::string adopt_metadata(std::string_view metadata, const PlannedWheel& wheel)
     const auto lower = to_lower(line);
     std::string_view value = lower;
     if (consume_prefix(value, "requires-dist:") && distribution_in(value) == "torch" &&
-        !contains(value, "extra"))
+        !contains(value, "extra")) {
       continue;
+    }
     headers += lower.starts_with("version:") ? "Version: " + wheel.name.full_version() : line;
     headers += "\n";
   }

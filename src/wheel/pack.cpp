@@ -45,8 +45,9 @@ fs::path pack_wheel(const PlannedWheel& wheel, const Provenance& provenance, con
   }
   // The specification asks for the dist-info folder last.
   for (const auto& files : {product.description, describe_build(wheel, provenance)}) {
-    for (const auto& file : files)
+    for (const auto& file : files) {
       members.push_back({wheel.name.dist_info() + "/" + file.name, file.content});
+    }
   }
 
   const auto record_name = wheel.name.dist_info() + "/RECORD";

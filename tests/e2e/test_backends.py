@@ -177,6 +177,6 @@ def test_cmake_builds_through_scikit_build_core(tmp_path, shared_cache):
 
 def test_a_real_package_builds_from_its_sdist(demo):
     demo.set_matrix(recipe="torchsort==0.1.9", arch="9.0")
-    demo.build("--locked")
+    demo.build("--locked", env={"PATH": "/nowhere"})  # Not even a Python is needed.
     assert archs_by_library(demo.wheel) == {"isotonic_cpu": [], "isotonic_cuda": ["9.0"]}
     assert demo.report["steps"]["uncacheable"] == 0

@@ -24,7 +24,7 @@ def install(kind, dist, folder):
         return next(folder.glob("*/bin/wheelmill"))
     requirement = next(dist.glob("*.whl")) if kind == "wheel" else f"git+file://{ROOT}"
     pip = [sys.executable, "-m", "pip", "install", "--no-cache-dir", "--target", folder]
-    run("env", "-u", "WHEELMILL_SETUP_DIR", *pip, requirement)
+    run(*pip, requirement)
     return folder / "bin/wheelmill"
 
 

@@ -41,6 +41,13 @@ def test_work_cache_and_output_may_be_on_three_file_systems(saxpy, tmp_path):
     assert published(tmp_path / "copy") == published(saxpy.out)
 
 
+def test_a_container_that_denies_user_namespaces_gives_the_same_bytes(saxpy, tmp_path):
+    saxpy.build("--out", "expected")
+    saxpy.in_namespace(["--unshare-user", "--disable-userns", "--cap-drop", "ALL"], "build --cache-dir cold")
+    assert saxpy.report["sandbox"] == "landlock"
+    assert published(saxpy.out) == published(tmp_path / "expected")
+
+
 @pytest.mark.parametrize("flag", ["--work-dir", "--cache-dir", "--out"])
 def test_a_full_disk_is_named_and_the_build_goes_on_later(saxpy, tmp_path, flag):
     saxpy.build("--out", "expected")

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,17 @@ def test_a_requeued_array_gives_the_bytes_of_a_local_build(cluster, project):
     assert log.read_text().count("in 3.0 GiB (slurm) on 1 CPU") == 2
     assert "this Slurm job leaves 1" in log.read_text()
     assert [task["state"] for task in status_of(cluster, project)["tasks"]] == ["done"] * 4
+
+
+@pytest.mark.long
+def test_a_task_that_runs_out_of_time_requeues_itself(cluster, demo, tmp_path):
+    demo.cache = tmp_path / "cache"
+    demo.fetch()
+    with (demo.source / "setup.py").open("a") as script:  # It has compiled by then.
+        script.write(f"import time; time.sleep(max({time.time() + 55} - time.time(), 0))\n")
+    cluster.run(*submit_command(demo, *SMALL, "--wait", "--", "--time=1"), cwd=tmp_path)
+    assert "the same command goes on from here" in (demo.out / "slurm/shard-1.log").read_text()
+    assert len(demo.wheels) == 1
 
 
 @pytest.mark.compiles

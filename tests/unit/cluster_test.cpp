@@ -56,8 +56,9 @@ TEST_CASE("no shard is idle, or heavier than its share by more than one family")
 
 TEST_CASE("a shard counts from 1") {
   CHECK(parse_shard(" 2 / 8").str() == "2/8");
-  for (const auto* text : {"0/4", "5/4", "2", "a/b", "1/1001"})
+  for (const auto* text : {"0/4", "5/4", "2", "a/b", "1/1001"}) {
     CHECK_THROWS_AS(parse_shard(text), UsageError);
+  }
 }
 
 TEST_CASE("Slurm's times are read as squeue prints them") {

@@ -137,10 +137,18 @@ TEST_CASE("two runs on one host do not both claim its memory, or its CPUs") {
 TEST_CASE("CPUs that a neighbour leaves unused are not held back for it") {
   const Presence own{.since = 2};
   const Budget whole{.cpus = 16};
-  CHECK(share_of(whole, own, {{.since = 1, .running = 9, .waiting = 50}}).cpus == 8);
-  CHECK(share_of(whole, own, {{.since = 1, .running = 1}}).cpus == 15);
-  CHECK(share_of(whole, own, {{.since = 1, .cpu_set = "another job", .running = 16}}).cpus == 16);
-  CHECK(share_of({.cpus = 1}, own, {{.running = 1}, {.running = 1}}).cpus == 1);
+  CHECK(share_of(whole, 0, own, {{.since = 1, .running = 9, .waiting = 50}}).cpus == 8);
+  CHECK(share_of(whole, 0, own, {{.since = 1, .running = 1}}).cpus == 15);
+  CHECK(share_of(whole, 0, own, {{.since = 1, .cpu_set = "another job", .running = 16}}).cpus ==
+        16);
+  CHECK(share_of({.cpus = 1}, 0, own, {{.running = 1}, {.running = 1}}).cpus == 1);
+}
+
+TEST_CASE("neighbours grow first into the memory that is beyond this run's limit") {
+  const std::vector<Presence> older{{.since = 1, .promised = 5 * kGiB, .running = 1}};
+  CHECK(share_of({}, 2 * kGiB, {.since = 2}, older).promised_elsewhere == 3 * kGiB);
+  CHECK(share_of({}, 2 * kGiB, {.since = 2}, older).yields);
+  CHECK_FALSE(share_of({}, 6 * kGiB, {.since = 2}, older).yields);
 }
 
 TEST_CASE("a file's preprocessing is as urgent as its longest step") {
