@@ -43,7 +43,9 @@ def test_work_cache_and_output_may_be_on_three_file_systems(saxpy, tmp_path):
 
 def test_a_container_that_denies_user_namespaces_gives_the_same_bytes(saxpy, tmp_path):
     saxpy.build("--out", "expected")
-    saxpy.in_namespace(["--unshare-user", "--disable-userns", "--cap-drop", "ALL"], "build --cache-dir cold")
+    saxpy.in_namespace(
+        ["--unshare-user", "--disable-userns", "--cap-drop", "ALL"], "build --cache-dir cold"
+    )
     assert saxpy.report["sandbox"] == "landlock"
     assert published(saxpy.out) == published(tmp_path / "expected")
 
