@@ -1,5 +1,8 @@
 #include <fmt/format.h>
+
 #include <map>
+#include <ranges>
+
 #include "cli/commands.h"
 
 namespace wheelmill {
@@ -24,9 +27,9 @@ std::map<std::string, Strings> next_words(const std::vector<CommandSummary>& com
 std::string bash_script(const std::map<std::string, Strings>& words) {
   std::string cases;
   // Backwards, so that "slurm submit" is tried before "slurm".
-  for (auto entry = words.rbegin(); entry != words.rend(); ++entry) {
-    cases += fmt::format("    '{}'*) choices='{}' ;;\n",
-                         entry->first.empty() ? "" : entry->first + " ", join(entry->second, " "));
+  for (const auto& [command, choices] : std::views::reverse(words)) {
+    cases += fmt::format("    '{}'*) choices='{}' ;;\n", command.empty() ? "" : command + " ",
+                         join(choices, " "));
   }
   return fmt::format(R"sh(_wheelmill() {{
   local choices word=${{COMP_WORDS[COMP_CWORD]}}

@@ -31,9 +31,9 @@ CLI::Option* add_option(CLI::App& app, const std::string& usage, const std::stri
 
 constexpr std::string_view kTrailing = "-- ";
 
-const CLI::App& innermost(const CLI::App& app) {
-  const auto chosen = app.get_subcommands();
-  return chosen.empty() ? app : innermost(*chosen.front());
+const CLI::App& innermost(const CLI::App* app) {
+  while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
+  return *app;
 }
 
 std::string full_name(const CLI::App& app) {
@@ -159,9 +159,9 @@ int dispatch(const std::vector<Subcommand>& commands, int argc, char** argv) {
   } catch (const CLI::Success& request) {  // --help or --version
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what(), advice_for(innermost(app), {words.begin(), dashes}));
+    throw UsageError(error.what(), advice_for(innermost(&app), {words.begin(), dashes}));
   }
-  const auto& chosen = innermost(app);
+  const auto& chosen = innermost(&app);
   if (!after_dashes.empty() && !chosen.get_footer().starts_with(kTrailing)) {
     throw UsageError(fmt::format("`{}` takes nothing after --", full_name(chosen)),
                      "drop it; for a path that starts with a dash, write ./-name");

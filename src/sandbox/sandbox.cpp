@@ -42,10 +42,10 @@ Sandbox Sandbox::choose(std::optional<SandboxKind> kind, const fs::path& driver)
   Strings problems;
   for (const auto candidate :
        kind ? std::vector{*kind} : std::vector{SandboxKind::kBubblewrap, SandboxKind::kLandlock}) {
-    const auto program = candidate == SandboxKind::kBubblewrap ? find_tool("bwrap") : driver;
+    Sandbox sandbox(candidate, driver);
+    if (candidate == SandboxKind::kBubblewrap) sandbox.bubblewrap_ = find_tool("bwrap");
     std::string problem = "bwrap is not installed";
-    if (program) {
-      Sandbox sandbox(candidate, *program);
+    if (sandbox.bubblewrap_ || candidate != SandboxKind::kBubblewrap) {
       const auto trial = run(sandbox.wrap({{"/bin/sh", "-c", "true"}, {}, "/"}, {}));
       if (trial.ok()) return sandbox;
       problem = trim(trial.err);
@@ -60,10 +60,13 @@ Sandbox Sandbox::choose(std::optional<SandboxKind> kind, const fs::path& driver)
 }
 
 Command Sandbox::wrap(Command command, const Access& access) const {
-  Strings argv{program_};
-  append(argv, kind_ == SandboxKind::kBubblewrap
-                   ? bubblewrap_arguments(access, command.cwd)
-                   : supervisor_arguments(kind_ == SandboxKind::kLandlock ? &access : nullptr));
+  // bubblewrap needs the supervisor too: if it dies while it sets up, its child waits for ever.
+  Strings argv{driver_};
+  append(argv, supervisor_arguments(kind_ == SandboxKind::kLandlock ? &access : nullptr));
+  if (bubblewrap_) {
+    argv.push_back(*bubblewrap_);
+    append(argv, bubblewrap_arguments(access, command.cwd));
+  }
   append(argv, command.argv);
   command.argv = std::move(argv);
   return command;

@@ -25,10 +25,11 @@ class Sandbox {
   Command wrap(Command command, const Access& access) const;
 
  private:
-  Sandbox(SandboxKind kind, fs::path program) : kind_(kind), program_(std::move(program)) {}
+  Sandbox(SandboxKind kind, fs::path driver) : kind_(kind), driver_(std::move(driver)) {}
 
   SandboxKind kind_;
-  fs::path program_;
+  fs::path driver_;
+  std::optional<fs::path> bubblewrap_;
 };
 
 }  // namespace wheelmill

@@ -3,7 +3,7 @@
 #include "sandbox/access.h"
 #include "util/text.h"
 
-// A mode of the wheelmill program that stands in for bubblewrap: it runs one command, under
+// A mode of the wheelmill program that every sandbox starts with: it runs one command, under
 // Landlock if asked, and ends all its descendants when the command ends or the driver dies.
 namespace wheelmill {
 

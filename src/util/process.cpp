@@ -147,6 +147,7 @@ ProcessResult run(const Command& command, const RunOptions& options) {
     if (options.streams == Streams::kForeground) await_exit(pid);
   } catch (...) {
     kill_descendants(pid);
+    kill_descendants(pid);  // Those that were being started just then.
     ::kill(pid, SIGKILL);
     ::waitpid(pid, nullptr, 0);
     throw;

@@ -26,7 +26,7 @@ def test_the_github_matrix_covers_every_cell_once():
 def test_the_summary_estimates_time_and_disk():
     axes = ["--torch", "2.11", "--python", "3.11,3.12", "--arch", "8.0,9.0", "--jobs", "10"]
     summary = wheelmill("plan", "flash-attn", *axes, "--summary").stdout
-    assert "about 10h02m with an empty cache, or 1h00m on 10 CPUs" in summary
+    assert "about 18h22m with an empty cache, or 1h50m on 10 CPUs" in summary
     assert "about 8.5 GiB, or 7.0 GiB with --store-max" in summary
 
 

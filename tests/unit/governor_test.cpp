@@ -84,6 +84,7 @@ TEST_CASE("when another program takes memory half way, the youngest step makes r
   const FakeMachine fake(64 * kGiB);
   Governor governor(fake.machine, room_for(8 * kGiB), fake.path() / "history.json");
   std::atomic<int> retries = 0;
+  const auto before = resident_memory_of_tree(::getpid());
   for_each_index(3, 3, [&](std::size_t i) {
     if (i < 2) {
       retries += governor
@@ -97,7 +98,6 @@ TEST_CASE("when another program takes memory half way, the youngest step makes r
                      .retries;
       return;
     }
-    const auto before = resident_memory_of_tree(::getpid());
     while (governor.status().peak < before + 200 * kMiB) std::this_thread::yield();
     fake.set_available(0);
   });
