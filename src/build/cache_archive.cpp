@@ -1,6 +1,7 @@
 #include "build/cache_archive.h"
 
 #include <fmt/format.h>
+
 #include "governor/history.h"
 #include "util/archive.h"
 #include "util/error.h"

@@ -1,6 +1,7 @@
 #include "build/command.h"
 
 #include <spdlog/spdlog.h>
+
 #include "build/folders.h"
 #include "build/stand_in.h"
 #include "toolchain/host_compiler.h"

@@ -1,6 +1,7 @@
 #include "build/mill.h"
 
 #include <algorithm>
+
 #include "build/folders.h"
 
 namespace wheelmill {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "cache/remote_cache.h"
 #include "governor/limits.h"
 #include "sandbox/sandbox.h"

@@ -1,7 +1,9 @@
 #include "build/pep517.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "build/source_tree.h"
 #include "compile/build_id.h"
 #include "inspect/dist_info.h"

@@ -1,7 +1,9 @@
 #include "build/workshop.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "build/failure.h"
 #include "inspect/elf.h"
 #include "plan/data.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+
 #include "build/progress.h"
 #include "build/stand_in.h"
 #include "plan/plan.h"

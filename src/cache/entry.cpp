@@ -1,6 +1,7 @@
 #include "cache/entry.h"
 
 #include <algorithm>
+
 #include "cache/zstd_stream.h"
 #include "util/json.h"
 

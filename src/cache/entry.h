@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "util/files.h"
 #include "util/text.h"
 

@@ -1,6 +1,7 @@
 #include "cache/remote_cache.h"
 
 #include <spdlog/spdlog.h>
+
 #include "util/files.h"
 
 namespace wheelmill {

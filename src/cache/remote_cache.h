@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <string>
+
 #include "util/http.h"
 #include "util/units.h"
 

@@ -1,5 +1,7 @@
 #include <spdlog/spdlog.h>
+
 #include <limits>
+
 #include "build/cache_archive.h"
 #include "build/folders.h"
 #include "cli/commands.h"

@@ -1,5 +1,7 @@
 #include "publish/merge.h"
+
 #include <spdlog/spdlog.h>
+
 #include "cli/commands.h"
 #include "cli/findings.h"
 

@@ -1,5 +1,7 @@
 #include "cluster/slurm.h"
+
 #include <spdlog/spdlog.h>
+
 #include "build/folders.h"
 #include "cli/build_flags.h"
 #include "cli/commands.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+
 #include "util/process.h"
 
 namespace wheelmill {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+
 #include "util/units.h"
 
 namespace wheelmill {

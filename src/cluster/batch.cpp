@@ -1,7 +1,9 @@
 #include "cluster/batch.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "plan/variables.h"
 #include "util/environment.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "util/files.h"
 #include "util/text.h"
 #include "util/units.h"

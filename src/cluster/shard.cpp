@@ -1,6 +1,7 @@
 #include "cluster/shard.h"
 
 #include <fmt/format.h>
+
 #include "util/error.h"
 
 namespace wheelmill {

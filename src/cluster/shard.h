@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+
 #include "plan/estimate.h"
 
 namespace wheelmill {

@@ -1,8 +1,10 @@
 #include "cluster/slurm.h"
 
 #include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <thread>
+
 #include "util/disk.h"
 #include "util/error.h"
 #include "util/json.h"

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "util/descriptor.h"
 
 namespace wheelmill {

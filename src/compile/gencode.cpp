@@ -1,8 +1,10 @@
 #include "compile/gencode.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
+
 #include "util/error.h"
 
 namespace wheelmill {

@@ -1,7 +1,9 @@
 #include "compile/launcher.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "compile/build_id.h"
 #include "compile/client.h"
 #include "compile/preprocessed.h"

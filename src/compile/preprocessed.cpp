@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+
 #include "util/files.h"
 
 namespace wheelmill {

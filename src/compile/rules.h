@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "compile/flags.h"
 #include "plan/arch.h"
 

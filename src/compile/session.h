@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+
 #include "compile/path_map.h"
 #include "compile/rules.h"
 

@@ -3,7 +3,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
 #include <algorithm>
+
 #include "util/disk.h"
 #include "util/error.h"
 #include "util/json.h"

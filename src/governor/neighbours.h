@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "governor/limits.h"
 #include "governor/policy.h"
 #include "util/file_lock.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+
 #include "plan/document.h"
 
 namespace wheelmill {

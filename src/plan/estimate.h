@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+
 #include "plan/plan.h"
 #include "util/units.h"
 

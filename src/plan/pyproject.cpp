@@ -1,7 +1,9 @@
 #include "plan/pyproject.h"
 
 #include <fmt/format.h>
+
 #include <set>
+
 #include "plan/shape.h"
 #include "plan/wheel_name.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "util/files.h"
 #include "util/text.h"
 

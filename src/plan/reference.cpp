@@ -1,7 +1,9 @@
 #include "plan/reference.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "plan/shape.h"
 #include "plan/wheel_name.h"
 #include "util/hash.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "plan/recipe.h"
 
 namespace wheelmill {

@@ -1,6 +1,7 @@
 #include "plan/shape.h"
 
 #include <fmt/format.h>
+
 #include <regex>
 
 namespace wheelmill {

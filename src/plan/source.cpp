@@ -1,6 +1,7 @@
 #include "plan/source.h"
 
 #include <fmt/format.h>
+
 #include "plan/shape.h"
 
 namespace wheelmill {

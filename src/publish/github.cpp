@@ -1,6 +1,7 @@
 #include "publish/github.h"
 
 #include <fmt/format.h>
+
 #include "publish/html.h"
 
 namespace wheelmill {

@@ -1,7 +1,9 @@
 #include "publish/merge.h"
 
 #include <fmt/format.h>
+
 #include <algorithm>
+
 #include "publish/output_folder.h"
 #include "util/disk.h"
 #include "util/error.h"

@@ -1,6 +1,7 @@
 #include "toolchain/git.h"
 
 #include <fmt/format.h>
+
 #include "plan/data.h"
 #include "util/error.h"
 #include "util/http.h"

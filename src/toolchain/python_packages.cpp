@@ -1,6 +1,7 @@
 #include "toolchain/python_packages.h"
 
 #include <spdlog/spdlog.h>
+
 #include "plan/estimate.h"
 #include "plan/wheel_name.h"
 #include "toolchain/conda.h"

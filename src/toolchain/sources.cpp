@@ -1,7 +1,9 @@
 #include "toolchain/sources.h"
 
 #include <spdlog/spdlog.h>
+
 #include <thread>
+
 #include "plan/document.h"
 #include "toolchain/git.h"
 #include "toolchain/uv.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "plan/recipe.h"
 #include "toolchain/lock.h"
 #include "toolchain/store.h"

@@ -1,6 +1,7 @@
 #include "toolchain/store.h"
 
 #include <spdlog/spdlog.h>
+
 #include "util/disk.h"
 #include "util/error.h"
 #include "util/file_lock.h"

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+
 #include "util/files.h"
 #include "util/units.h"
 

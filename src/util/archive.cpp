@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+
 #include <array>
 #include <clocale>
 #include <memory>
+
 #include "util/error.h"
 #include "util/stop.h"
 

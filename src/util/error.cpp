@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <system_error>
+
 #include "util/disk.h"
 
 namespace wheelmill {

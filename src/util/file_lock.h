@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "util/descriptor.h"
 #include "util/lease.h"
 

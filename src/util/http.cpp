@@ -2,9 +2,11 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+
 #include <exception>
 #include <memory>
 #include <span>
+
 #include "util/environment.h"
 #include "util/stop.h"
 #include "util/text.h"

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+
 #include "util/descriptor.h"
 
 namespace wheelmill {

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
+
 #include <cerrno>
 #include <condition_variable>
 #include <mutex>
 #include <random>
+
 #include "util/files.h"
 
 namespace wheelmill {

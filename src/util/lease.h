@@ -1,6 +1,7 @@
 #pragma once
 
 #include <thread>
+
 #include "util/descriptor.h"
 
 namespace wheelmill {

@@ -16,6 +16,7 @@
 #include <csignal>
 
 #include <thread>
+
 #include "util/error.h"
 #include "util/process_tree.h"
 #include "util/stop.h"

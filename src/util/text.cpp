@@ -137,7 +137,8 @@ std::string decode_text(std::string_view bytes) {
 }
 
 std::string fill_in(std::string text, const std::map<std::string, std::string>& values) {
-  for (const auto& [name, value] : values) text = replace_all(text, "{" + name + "}", value);
+  for (const auto& [name, value] : values)
+    text = replace_all(text, fmt::format("{{{}}}", name), value);
   return text;
 }
 

@@ -1,4 +1,5 @@
 #include <random>
+
 #include "cluster/allocation.h"
 #include "cluster/shard.h"
 #include "support.h"

@@ -1,4 +1,5 @@
 #include <random>
+
 #include "plan/document.h"
 #include "plan/plan.h"
 #include "plan/pyproject.h"
