@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=900 * cpus, help="in MiB")
     parser.add_argument("--heavy", type=int, default=2 * cpus, help="the number of heavy files")
     parser.add_argument("--light", type=int, default=4 * cpus)
-    parser.add_argument("--weight", type=int, default=200_000, help="of a heavy file")
+    parser.add_argument("--weight", type=int, default=55_000, help="of a heavy file")
     arguments = parser.parse_args()
     limit = arguments.limit * MIB
 

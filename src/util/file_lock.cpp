@@ -13,6 +13,11 @@
 #include "util/stop.h"
 
 namespace wheelmill {
+namespace {
+
+fs::path lease_of(const fs::path& lock) { return lock.native() + ".lease"; }
+
+}  // namespace
 
 FileLock::FileLock(const fs::path& path) {
   using namespace std::chrono_literals;
@@ -39,12 +44,13 @@ bool FileLock::try_to_take(const fs::path& path) {
   if (!lease_) {
     if (::flock(file_.get(), LOCK_EX | LOCK_NB) == 0) return true;
     if (errno == EWOULDBLOCK || errno == EINTR) return false;
-    lease_.emplace(path.native() + ".lease");
+    lease_.emplace(lease_of(path));
   }
   return lease_->try_to_take();
 }
 
 bool FileLock::is_abandoned(const fs::path& path) {
+  if (is_file(lease_of(path))) return false;  // Locks may work for us, and not for its holder.
   const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW);
   if (fd < 0) return false;
   const Descriptor file(fd, path.string());

@@ -57,6 +57,8 @@ TEST_CASE("a lock is abandoned only once its holder has gone") {
     CHECK_FALSE(FileLock::is_abandoned(file));
   }
   CHECK(FileLock::is_abandoned(file));
+  write_file(file.native() + ".lease", "");
+  CHECK_FALSE(FileLock::is_abandoned(file));
 }
 
 TEST_CASE("a process reports its streams, status and signal") {
