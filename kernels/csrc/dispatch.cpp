@@ -91,7 +91,8 @@ cudaError_t run_backward_kernel(const Problem& p, const Gradients& g,
 Path exchange_path(Path path) { return chosen_path.exchange(path); }
 
 cudaError_t describe_gpu(int device, cudaStream_t stream, Gpu& gpu) {
-  cudaError_t error = cudaSuccess;
+  // A new thread has no context until this, and the driver needs one to make tensor maps.
+  cudaError_t error = cudaSetDevice(device);
   const auto attribute = [&](cudaDeviceAttr which) {
     int value = 0;
     if (error == cudaSuccess) error = cudaDeviceGetAttribute(&value, which, device);

@@ -1,5 +1,7 @@
 """What the accuracy samples do not show: repeatability, dropout, graphs, streams, huge inputs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import attention_sampling as sampling
 import pytest
 import torch
@@ -50,8 +52,10 @@ def test_long_inputs_are_accurate_and_repeat(on_each_path, dim, deterministic):
 
 
 @pytest.mark.parametrize("queries", [1, 300])
-def test_scores_that_keep_outgrowing_their_maximum(on_each_path, queries):
-    q, k, v = normal(1, queries, 4, 128), normal(1, 2000, 4, 128), normal(1, 2000, 4, 128)
+@pytest.mark.parametrize("dim", [64, 128, 256])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_scores_that_keep_outgrowing_their_maximum(on_each_path, queries, dim, dtype):
+    q, k, v = (normal(1, length, 4, dim).to(dtype) for length in (queries, 2000, 2000))
     # Largest in the middle, so they grow whichever way the keys are walked.
     k *= 30 - torch.linspace(-29, 29, 2000, device="cuda").abs()[:, None, None]
     ours = with_gradients(wa.flash_attn_func, q, k, v)
@@ -199,6 +203,13 @@ def test_runs_on_the_current_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(50_000_000)
         assert torch.equal(wa.flash_attn_qkvpacked_func(qkv.copy_(fresh)), expected)
+
+
+def test_runs_on_a_new_thread():
+    qkv = normal(1, 200, 3, 2, 64)
+    expected = wa.flash_attn_qkvpacked_func(qkv).clone()
+    with ThreadPoolExecutor(1) as pool:
+        assert torch.equal(pool.submit(wa.flash_attn_qkvpacked_func, qkv).result(), expected)
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

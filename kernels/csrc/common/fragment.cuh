@@ -47,6 +47,14 @@ struct Accumulator {
     }
   }
 
+  // `first` is a constant, and a multiple of 8.
+  template <int kCount>
+  WHEELMILL_DEVICE Accumulator<kRows, kCount> columns(int first) {
+    Accumulator<kRows, kCount> part;
+    part.for_each([&](float& value, int r, int c) { value = at(r, first / 4 + c); });
+    return part;
+  }
+
   template <Dtype kType>
   WHEELMILL_DEVICE Operand<kRows, kColumns> rounded() const {
     Operand<kRows, kColumns> result;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "common/mask.cuh"
 #include "common/sequence.cuh"
 
 namespace wheelmill {
@@ -82,9 +83,11 @@ Schedule<kTileRows> schedule_keys(const Problem& p, const Sequences& keys) {
   return {keys, p.batch, p.kv_heads, lanes_sharing_l2(q_dout_and_dq * p.group)};
 }
 
-// Late queries see the most keys under a causal mask, so they go first. Negative for a spare slot.
-WHEELMILL_DEVICE int first_query_of(const Work& work, const Span& queries, int tile_rows) {
-  return (ceil_div(queries.length, tile_rows) - 1 - work.tile) * tile_rows;
+// The queries of a tile; none for a spare slot. Late queries see the most keys under a causal mask,
+// so they go first, and a short tile takes the earliest. Tiles start at multiples of `unit`.
+WHEELMILL_DEVICE Range queries_of(const Work& work, const Span& queries, int tile_rows, int unit) {
+  const int end = ceil_div(queries.length, unit) * unit - work.tile * tile_rows;
+  return {max(end - tile_rows, 0), end};
 }
 
 }  // namespace wheelmill

@@ -155,11 +155,4 @@ WHEELMILL_DEVICE void finish_rows(const Problem& p, const Span& queries, int hea
   }
 }
 
-template <Dtype kType, int kRows, int kDim>
-WHEELMILL_DEVICE void store_output(const Problem& p, const Span& queries, int head, int first_query,
-                                   Accumulator<kRows, kDim>& output) {
-  store_matrix<kType>(output, 1, row_pointer(p.out, queries, head, first_query), p.out.row_stride,
-                      queries.length - first_query, p.head_dim);
-}
-
 }  // namespace wheelmill

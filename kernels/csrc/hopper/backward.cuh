@@ -9,6 +9,8 @@
 
 namespace wheelmill::hopper {
 
+inline constexpr int kBackwardThreads = kBackwardConsumers + kGroupThreads;
+
 struct BackwardJob {
   Span keys;  // of length 0 when no job is left
   Span queries;
@@ -92,7 +94,8 @@ template <Dtype kType, class C, int kGroup>
 WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
                                        const BackwardScratch& scratch, int warp) {
   auto& shared = shared_storage<BackwardStorage<C>>();
-  C::template begin<kGroup>();
+  C steps;
+  steps.template begin<kGroup>(scratch.dq);
   for (unsigned jobs = 0, kv_item = 0, q_item = 0;; shared.jobs.pop(jobs++)) {
     const BackwardJob& job = shared.jobs.front(jobs);
     const int key_count = job.keys.length;
@@ -103,7 +106,7 @@ WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
 
     typename C::Sum dk{}, dv{};
     if (!tiles.empty()) {
-      shared.in.kv_ring.wait(kv_item);
+      shared.in.kv_ring.wait(kv_item++);
 #pragma unroll 1
       for (int member = 0; member < p.group; ++member) {
         const int64_t padded_row = job.padded_row + member * scratch.rows_per_head;
@@ -111,31 +114,30 @@ WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
         for (int tile = tiles.begin; tile < tiles.end; ++tile) {
           const int query = tile * C::kQueries;
           float* dq_sums = scratch.dq + dq_offset(padded_row + query, 0, C::kDim);
-          const Step step{mask, first_key, query, q_item++, p.scale * kLog2e, dq_sums};
-          C::template run<kGroup>(shared, step, warp, dk, dv);
+          const bool last = member == p.group - 1 && tile == tiles.end - 1;
+          const Step step{mask, first_key, query, q_item++, last, p.scale * kLog2e, dq_sums};
+          steps.template run<kGroup>(shared, step, warp, dk, dv);
         }
       }
-      shared.in.kv_ring.release(kv_item++);
     }
     store_key_gradients<kType>(p, g, job.keys, job.kv_head,
                                first_key + C::key_row(kGroup) + 16 * warp, C::first_column(kGroup),
                                dk, dv);
   }
-  // Shared memory must outlive the additions that read it.
-  wait_for_bulk_reads();
+  steps.end();
 }
 
 template <Dtype kType, class C>
-__global__ void __launch_bounds__(kBackwardConsumers + kGroupThreads, 1)
+__global__ void __launch_bounds__(kBackwardThreads, 1)
     backward_kernel(const __grid_constant__ Problem p, const __grid_constant__ Gradients g,
                     const __grid_constant__ BackwardScratch scratch,
                     const __grid_constant__ BackwardMaps maps,
                     const __grid_constant__ Schedule<C::kKeys> schedule) {
   if (threadIdx.x == 0) {
     auto& shared = shared_storage<BackwardStorage<C>>();
-    shared.in.kv_ring.init(4 * kBackwardGroups);
-    shared.in.q_ring.init(4 * kBackwardGroups);
-    shared.jobs.init(4 * kBackwardGroups);
+    shared.in.kv_ring.init(kBackwardConsumers);
+    shared.in.q_ring.init(kBackwardConsumers);
+    shared.jobs.init(kBackwardConsumers);
     publish_shared_writes();
   }
   __syncthreads();
@@ -166,9 +168,8 @@ cudaError_t backward(const Problem& p, const Gradients& g, const BackwardScratch
     const auto schedule = schedule_keys<C::kKeys>(p, p.keys);
     const int blocks = std::min(schedule.size(), gpu.multiprocessors);
     static_assert(sizeof(BackwardStorage<C>) <= 227 * 1024);
-    return launch(backward_kernel<kType, C>,
-                  {blocks, kBackwardConsumers + kGroupThreads, sizeof(BackwardStorage<C>)}, gpu, p,
-                  g, scratch, maps, schedule);
+    return launch(backward_kernel<kType, C>, {blocks, kBackwardThreads, sizeof(BackwardStorage<C>)},
+                  gpu, p, g, scratch, maps, schedule);
   });
 }
 

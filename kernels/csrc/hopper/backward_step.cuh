@@ -29,6 +29,7 @@ struct Step {
   int first_key;
   int first_query;
   unsigned item;  // of the ring of queries
+  bool last;      // with these keys
   float scale_log2;
   float* dq_sums;
 };
@@ -59,45 +60,47 @@ class PerColumn {
 };
 
 // P^T and dS^T, without the softmax scale, for 64 keys and kColumns queries.
-template <Dtype kType, int kDim, int kColumns>
+template <int kColumns>
 struct ScoreGradients {
   Operand<16, kColumns> p, ds;
-
-  // Keys start at `row` of their tile and queries at `column`. meanwhile() runs before dP is
-  // needed.
-  template <class Inputs, class Meanwhile>
-  WHEELMILL_DEVICE ScoreGradients(Inputs& in, const Step& step, int row, int column, int warp,
-                                  Meanwhile meanwhile) {
-    const unsigned stage = step.item % Inputs::kStages;
-    Accumulator<16, kColumns> scores, slopes;
-    in.q_ring.wait(step.item);
-
-    const PerColumn<kColumns> lse_log2(in.rows[stage].lse_log2 + column);
-    start_product<kType, kDim, Into::replace>(scores, rows_of(in.k, row),
-                                              rows_of(in.q[stage], column));
-    start_product<kType, kDim, Into::replace>(slopes, rows_of(in.v, row),
-                                              rows_of(in.dout[stage], column));
-    finish_products<1>(scores);
-
-    const int key = step.first_key + row + 16 * warp;
-    if (step.mask.cuts(step.first_query + column, kColumns, key, 16)) {
-      const int own_key = unhoisted(key + row_of_slot(0));
-      hide_scores(scores, step.first_query + column,
-                  [&](int r) { return step.mask.queries_seeing(own_key + 8 * r); });
-    }
-    scores.for_each([&](float& score, int, int c) {
-      score = fast_exp2(fmaf(score, step.scale_log2, -lse_log2[c]));
-    });
-    pin(scores);
-    meanwhile();
-    const PerColumn<kColumns> delta(in.rows[stage].delta + column);
-    finish_products<0>(slopes);
-    slopes.for_each(
-        [&](float& slope, int r, int c) { slope = (slope - delta[c]) * scores.at(r, c); });
-    p = scores.template rounded<kType>();
-    ds = slopes.template rounded<kType>();
-  }
 };
+
+// Keys start at `row` of their tile and queries at `column`. meanwhile() runs during the products.
+template <Dtype kType, int kDim, int kColumns, class Inputs, class Meanwhile>
+WHEELMILL_DEVICE ScoreGradients<kColumns> differentiate_scores(Inputs& in, const Step& step,
+                                                               int row, int column, int warp,
+                                                               Meanwhile meanwhile) {
+  const unsigned stage = step.item % Inputs::kStages;
+  Accumulator<16, kColumns> scores, slopes;
+  in.q_ring.wait(step.item);
+
+  const PerColumn<kColumns> lse_log2(in.rows[stage].lse_log2 + column);
+  start_product<kType, kDim, Into::replace>(scores, rows_of(in.k, row),
+                                            rows_of(in.q[stage], column));
+  start_product<kType, kDim, Into::replace>(slopes, rows_of(in.v, row),
+                                            rows_of(in.dout[stage], column));
+  meanwhile();
+  finish_products<1>(scores);
+
+  const int key = step.first_key + row + 16 * warp;
+  if (step.mask.cuts(step.first_query + column, kColumns, key, 16)) {
+    const int own_key = unhoisted(key + row_of_slot(0));
+    hide_scores(scores, step.first_query + column,
+                [&](int r) { return step.mask.queries_seeing(own_key + 8 * r); });
+  }
+  scores.for_each([&](float& score, int, int c) {
+    score = fast_exp2(fmaf(score, step.scale_log2, -lse_log2[c]));
+  });
+  // A wait that is long over, but stops ptxas from moving the wait for dP before the
+  // exponentials.
+  pin(scores);
+  in.q_ring.wait(step.item);
+  const PerColumn<kColumns> delta(in.rows[stage].delta + column);
+  finish_products<0>(slopes);
+  slopes.for_each(
+      [&](float& slope, int r, int c) { slope = (slope - delta[c]) * scores.at(r, c); });
+  return {scores.template rounded<kType>(), slopes.template rounded<kType>()};
+}
 
 // What the producer fills.
 template <int kDim, int kKeys, int kQueries, unsigned kRingStages>
@@ -109,6 +112,10 @@ struct BackwardInputs {
   RowStatistics<kQueries> rows[kStages];
   Ring<1> kv_ring;
   Ring<kStages> q_ring;
+
+  WHEELMILL_DEVICE void release_keys_after(const Step& step) {
+    if (step.last) kv_ring.release(0);
+  }
 };
 
 // For head dims 64 and 128. Each warpgroup has 64 keys to itself, and the second also makes all of
@@ -134,16 +141,16 @@ struct OwnKeys {
   static WHEELMILL_DEVICE int first_column(int) { return 0; }
 
   template <int kGroup>
-  static WHEELMILL_DEVICE void begin() {
+  WHEELMILL_DEVICE void begin(float*) {
     if (kGroup == 1) signal_at(kDsFree, kBackwardConsumers);
   }
 
   template <int kGroup>
-  static WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
+  WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
     const unsigned stage = step.item % Inputs::kStages;
-    // Waiting there also stops ptxas from moving the wait for dP ahead of the exponentials.
-    ScoreGradients<kType, kDim, kQueries> scores(shared.in, step, key_row(kGroup), 0, warp,
-                                                 [&] { shared.in.q_ring.wait(step.item); });
+
+    auto scores = differentiate_scores<kType, kDim, kQueries>(shared.in, step, key_row(kGroup), 0,
+                                                              warp, [] {});
     start_product<kType, kQueries, Into::add>(dv, scores.p, columns_of(shared.in.dout[stage]));
     const auto start_dk = [&] {
       start_product<kType, kQueries, Into::add>(dk, scores.ds, columns_of(shared.in.q[stage]));
@@ -155,6 +162,7 @@ struct OwnKeys {
 
     if constexpr (kGroup == 0) {
       start_dk();
+      shared.in.release_keys_after(step);
       finish_products<0>(dk, dv);
       shared.in.q_ring.release(step.item);
       meet_at(kDsFree, kBackwardConsumers);
@@ -173,12 +181,17 @@ struct OwnKeys {
       start_dk();
       finish_products<1>(dq[0], dq[kDqParts - 1]);
       signal_at(kDsFree, kBackwardConsumers);
+      shared.in.release_keys_after(step);
       add_dq_in_bulk(shared.dq[warp], step.dq_sums + dq_offset(16 * warp, 0, kDim), dq);
       finish_products<0>(dk, dv);
       shared.in.q_ring.release(step.item);
     }
   }
 
+  // Shared memory must outlive the additions that read it.
+  WHEELMILL_DEVICE void end() { wait_for_bulk_reads(); }
+
+ private:
   // Unlike atomics from registers, this leaves the warp free while L2 does the additions.
   static WHEELMILL_DEVICE void add_dq_in_bulk(float4 (&slabs)[kDqParts][kDim / 8][32], float* sums,
                                               const Sum (&dq)[kDqParts]) {
@@ -225,16 +238,18 @@ struct SharedKeys {
   static WHEELMILL_DEVICE int first_column(int group) { return group * kDim / kBackwardGroups; }
 
   template <int kGroup>
-  static WHEELMILL_DEVICE void begin() {}
+  WHEELMILL_DEVICE void begin(float* dq_sums) {
+    owed_to_ = dq_sums;  // Adding zeros once spares the loop a branch.
+  }
 
   template <int kGroup>
-  static WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
+  WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
     constexpr int kOwnQueries = kQueries / kBackwardGroups;
     const unsigned stage = step.item % Inputs::kStages;
     auto& p = shared.p[step.item % 2];
     auto& ds = shared.ds[step.item % 2];
-    const ScoreGradients<kType, kDim, kOwnQueries> scores(shared.in, step, 0, kGroup * kOwnQueries,
-                                                          warp, [] {});
+    const auto scores = differentiate_scores<kType, kDim, kOwnQueries>(
+        shared.in, step, 0, kGroup * kOwnQueries, warp, [&] { add_owed_dq(); });
     store_operand(p, 16 * warp, kGroup * kOwnQueries, scores.p);
     store_operand(ds, 16 * warp, kGroup * kOwnQueries, scores.ds);
     publish_shared_writes();
@@ -248,10 +263,29 @@ struct SharedKeys {
     start_product<kType, kQueries, Into::add>(dk, rows_of(ds),
                                               columns_of(shared.in.q[stage], column));
     finish_products<2>(dq);
-    add_dq<kDim>(step.dq_sums + dq_offset(16 * warp, column, kDim), dq);
+    shared.in.release_keys_after(step);
+    float* sums = step.dq_sums + dq_offset(16 * warp, column, kDim);
+    add_dq<kDim>(sums, dq.template columns<kPromptColumns>(0));
     finish_products<0>(dk, dv);
     shared.in.q_ring.release(step.item);
+    owed_ = dq.template columns<kOwedColumns>(kPromptColumns);
+    // Adding zero makes a true copy. ptxas would stall other products to read the original.
+    owed_.for_each([](float& value, int, int) { value = __fadd_rn(value, 0); });
+    pin(owed_);
+    owed_to_ = sums + dq_offset(0, kPromptColumns, kDim);
   }
+
+  WHEELMILL_DEVICE void end() { add_owed_dq(); }
+
+ private:
+  WHEELMILL_DEVICE void add_owed_dq() { add_dq<kDim>(owed_to_, owed_); }
+
+  // The atomics on dQ set the pace, so they are spread out: some go during the next step.
+  static constexpr int kOwedColumns = 64;
+  static constexpr int kPromptColumns = kDim / kBackwardGroups - kOwedColumns;
+
+  Accumulator<16, kOwedColumns> owed_{};
+  float* owed_to_;
 };
 
 }  // namespace wheelmill::hopper

@@ -19,7 +19,7 @@ struct ForwardJob {
   Span queries;  // of length 0 when no job is left
   int keys;
   int head;
-  int first_query;
+  Range rows;
   Range tiles;
 };
 
@@ -27,23 +27,26 @@ struct ForwardMaps {
   TensorMap q, k, v, out;
 };
 
-template <int kHeadDim, int kConsumerGroups, int kTileKeys>
+template <int kHeadDim>
 struct ForwardConfig {
   static constexpr int kDim = kHeadDim;
-  static constexpr int kGroups = kConsumerGroups;
-  static constexpr int kQueries = kGroups * kGroupRows;
-  static constexpr int kKeys = kTileKeys;
+  // At head dim 64 a softmax takes as long as its products, and needs a third group to hide behind.
+  static constexpr int kGroups = kDim == 64 ? 3 : 2;
+  static constexpr int kProducerRegisters = kGroups == 3 ? 32 : 40;
   static constexpr int kThreads = (kGroups + 1) * kGroupThreads;
+  static constexpr int kQueries = kGroups * kGroupRows;
+  static constexpr int kKeys = kDim == 256 ? 64 : 128;
   static constexpr unsigned kStages = kDim == 64 ? 4 : 2;
-  // Head dim 256 has neither the registers for Q nor the shared memory for the output.
-  static constexpr bool kQueriesInRegisters = kDim <= 128 && kGroups == 2;
-  static constexpr bool kStagedOutput = kDim <= 128;
-  static constexpr unsigned kQueryStages = kQueriesInRegisters || kDim == 256 ? 1 : 2;
+  static constexpr int kOutputColumns = kDim == 64 ? 64 : 128;  // staged at a time
+  // Either of these lets the next job's queries arrive early. Head dim 256 has room for neither.
+  static constexpr bool kQueriesInRegisters = kDim == 128;
+  static constexpr unsigned kQueryStages = kDim == 64 ? 2 : 1;
+  static constexpr bool kQueriesArriveEarly = kQueriesInRegisters || kQueryStages > 1;
 
   struct Storage {
     SharedTile<kQueries, kDim> q[kQueryStages];
     SharedTile<kKeys, kDim> k[kStages], v[kStages];
-    std::conditional_t<kStagedOutput, SharedTile<16, kDim>, char> out[4 * kGroups];
+    SharedTile<16, kOutputColumns> out[4 * kGroups];
     Ring<kQueryStages> q_ring;
     Ring<kStages> k_ring, v_ring;
     JobQueue<ForwardJob> jobs;
@@ -71,15 +74,15 @@ WHEELMILL_DEVICE void produce_forward(const Problem& p, const ForwardMaps& maps,
   for (int index = blockIdx.x; index < schedule.size(); index = next_index(index, counter)) {
     const Work work = schedule[index];
     const Span queries = query_span(p, work.batch);
-    const int first_query = first_query_of(work, queries, C::kQueries);
-    if (first_query < 0) continue;
+    const Range rows = queries_of(work, queries, C::kQueries, kGroupRows);
+    if (rows.empty()) continue;
     const Span keys = key_span(p, work.batch);
     const Mask mask(p, queries.length, keys.length);
-    Range tiles = mask.keys_seen_by(first_query, C::kQueries).tiles(C::kKeys);
+    Range tiles = mask.keys_seen_by(rows.begin, rows.size()).tiles(C::kKeys);
     // Queries that see no key get one tile, wholly masked, which spares the consumers a case.
     if (tiles.empty()) tiles = {0, 1};
-    maps.q.prefetch(shared.q[0], queries, work.head, first_query);
-    shared.jobs.push(jobs, {queries, keys.length, work.head, first_query, tiles});
+    maps.q.prefetch(shared.q[0], queries, work.head, rows.begin);
+    shared.jobs.push(jobs, {queries, keys.length, work.head, rows, tiles});
 
     const int kv_head = work.head / p.group;
 #pragma unroll 1
@@ -90,7 +93,7 @@ WHEELMILL_DEVICE void produce_forward(const Problem& p, const ForwardMaps& maps,
       owed_head = kv_head;
       owed_row = tile * C::kKeys;
       if (tile == tiles.end - 1) {
-        fetch(shared.q_ring, shared.q, jobs++, maps.q, queries, work.head, first_query);
+        fetch(shared.q_ring, shared.q, jobs++, maps.q, queries, work.head, rows.begin);
       }
     }
   }
@@ -104,18 +107,20 @@ WHEELMILL_DEVICE void write_output(const Problem& p, const TensorMap& map, const
                                    Accumulator<16, C::kDim>& output) {
   const Span queries = job.queries;
   const int head = job.head;
-  const int first_query = job.first_query + 16 * warp;
+  const int first_query = job.rows.begin + 16 * warp;
+  if (first_query >= job.rows.end) return;
   finish_rows(p, queries, head, first_query, softmax, output);
-  if constexpr (C::kStagedOutput) {
-    auto& tile = shared_storage<typename C::Storage>().out[warp];
+
+  auto& tile = shared_storage<typename C::Storage>().out[warp];
+#pragma unroll
+  for (int column = 0; column < C::kDim; column += C::kOutputColumns) {
+    const auto part = output.template columns<C::kOutputColumns>(column).template rounded<kType>();
     wait_for_bulk_reads();
     __syncwarp();
-    store_operand(tile, 0, 0, output.template rounded<kType>());
+    store_operand(tile, 0, 0, part);
     publish_shared_writes();
     __syncwarp();
-    if (elected()) map.store(tile, queries, head, first_query);
-  } else {
-    store_output<kType>(p, queries, head, first_query, output);
+    if (elected()) map.store(tile, queries, head, first_query, column);
   }
 }
 
@@ -154,7 +159,7 @@ WHEELMILL_DEVICE void consume_forward(const Problem& p, const TensorMap& out_map
     const ForwardJob& job = shared.jobs.peek(jobs);
     const Mask mask(p, job.queries.length, job.keys);
     const Range tiles{job.tiles.begin, job.tiles.end};
-    const int first_query = job.first_query + 16 * warp;
+    const int first_query = job.rows.begin + 16 * warp;
     const auto accept_scores = [&](int tile) {
       shared.k_ring.release(item);
       if (tile == (C::kQueriesInRegisters ? tiles.end - 1 : tiles.begin))
@@ -190,12 +195,16 @@ WHEELMILL_DEVICE void consume_forward(const Problem& p, const TensorMap& out_map
     // they come from stale tiles and go unused: a branch here would make ptxas serialise wgmma.
     shared.v_ring.wait(item);
     start_output();
-    more = await_job(jobs + 1, item + 1);
-    start_scores(jobs + 1, item + 1);
-    finish_products<1>(output);
+    const auto start_next_job = [&] {
+      more = await_job(jobs + 1, item + 1);
+      start_scores(jobs + 1, item + 1);
+    };
+    if constexpr (C::kQueriesArriveEarly) start_next_job();
+    finish_products<C::kQueriesArriveEarly ? 1 : 0>(output);
     shared.v_ring.release(item);
     write_output<kType, C>(p, out_map, job, warp, softmax, output);
     shared.jobs.pop(jobs);
+    if constexpr (!C::kQueriesArriveEarly) start_next_job();
     finish_products<0>(scores);
   }
   // Shared memory must outlive the stores that read it.
@@ -208,14 +217,14 @@ __global__ void __launch_bounds__(C::kThreads, 1)
                    const __grid_constant__ Schedule<C::kQueries> schedule, int* counter) {
   if (threadIdx.x == 0) {
     auto& shared = shared_storage<typename C::Storage>();
-    shared.q_ring.init(4 * C::kGroups);
-    shared.k_ring.init(4 * C::kGroups);
-    shared.v_ring.init(4 * C::kGroups);
-    shared.jobs.init(4 * C::kGroups);
+    shared.q_ring.init(C::kGroups * kGroupThreads);
+    shared.k_ring.init(C::kGroups * kGroupThreads);
+    shared.v_ring.init(C::kGroups * kGroupThreads);
+    shared.jobs.init(C::kGroups * kGroupThreads);
     publish_shared_writes();
   }
   __syncthreads();
-  take_roles<C::kGroups, C::kGroups == 2 ? 40 : 32>(
+  take_roles<C::kGroups, C::kProducerRegisters>(
       [&] { produce_forward<C>(p, maps, schedule, counter); },
       [&](int warp) { consume_forward<kType, C>(p, maps.out, warp); });
 }
@@ -241,11 +250,9 @@ cudaError_t launch_forward(const Problem& p, int* counter, const Gpu& gpu) {
 
 template <Dtype kType>
 cudaError_t forward(const Problem& p, int* counter, const Gpu& gpu) {
-  switch (kernel_head_dim(p.head_dim)) {
-    case 64: return launch_forward<kType, ForwardConfig<64, 2, 128>>(p, counter, gpu);
-    case 128: return launch_forward<kType, ForwardConfig<128, 2, 128>>(p, counter, gpu);
-    default: return launch_forward<kType, ForwardConfig<256, 2, 80>>(p, counter, gpu);
-  }
+  return with_head_dim(p, [&](auto dim) {
+    return launch_forward<kType, ForwardConfig<decltype(dim)::value>>(p, counter, gpu);
+  });
 }
 
 }  // namespace wheelmill::hopper

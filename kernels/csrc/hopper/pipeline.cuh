@@ -18,16 +18,6 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
-  // One arrival for the whole warp. A predicate, unlike a branch, leaves the compiler sure that the
-  // warp is converged, so that it keeps the consumers' counters in uniform registers.
-  WHEELMILL_DEVICE void arrive_as_warp() {
-    __syncwarp();
-    asm volatile(
-        "{ .reg .pred chosen; elect.sync _|chosen, 0xffffffff;\n"
-        "  @chosen mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address())
-        : "memory");
-  }
-
   // Arrives, and holds the phase open until copies have delivered this many bytes.
   WHEELMILL_DEVICE void arrive_expecting(uint32_t bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
@@ -55,10 +45,10 @@ class Barrier {
 template <unsigned kStages>
 class Ring {
  public:
-  WHEELMILL_DEVICE void init(int consumer_warps) {
+  WHEELMILL_DEVICE void init(int consumers) {
     for (unsigned stage = 0; stage < kStages; ++stage) {
       full_[stage].init(1);
-      empty_[stage].init(consumer_warps);
+      empty_[stage].init(consumers);
     }
   }
 
@@ -68,20 +58,20 @@ class Ring {
     return full_[item % kStages];
   }
 
-  // For each consumer warp.
+  // For every consumer thread.
   WHEELMILL_DEVICE void wait(unsigned item) { full_[item % kStages].wait(item / kStages % 2); }
 
-  WHEELMILL_DEVICE void release(unsigned item) { empty_[item % kStages].arrive_as_warp(); }
+  WHEELMILL_DEVICE void release(unsigned item) { empty_[item % kStages].arrive(); }
 
  private:
   Barrier full_[kStages], empty_[kStages];
 };
 
-// The producer tells the consumers what to work on. A default Job says that nothing is left.
+// The producer tells the consumers what to work on. A zeroed Job says that nothing is left.
 template <class Job>
 class JobQueue {
  public:
-  WHEELMILL_DEVICE void init(int consumer_warps) { ring_.init(consumer_warps); }
+  WHEELMILL_DEVICE void init(int consumers) { ring_.init(consumers); }
 
   WHEELMILL_DEVICE void push(unsigned item, const Job& job) {
     Barrier& full = ring_.claim(item);
@@ -154,7 +144,8 @@ WHEELMILL_DEVICE void publish_shared_writes() {
 // produce(). The others run consume(index of the warp among the consumers).
 template <int kGroups, int kProducerRegisters, class Produce, class Consume>
 WHEELMILL_DEVICE void take_roles(Produce produce, Consume consume) {
-  constexpr int kLaunched = 512 / (kGroups + 1) / 8 * 8;
+  constexpr int kRegistersPerLane = 65536 / kGroupThreads;
+  constexpr int kLaunched = kRegistersPerLane / (kGroups + 1) / 8 * 8;
   constexpr int kConsumerRegisters =
       (kLaunched * (kGroups + 1) - kProducerRegisters) / kGroups / 8 * 8;
   const int warp = warp_index();

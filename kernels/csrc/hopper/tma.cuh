@@ -73,15 +73,16 @@ class TensorMap {
   }
 
   template <class Tile>
-  WHEELMILL_DEVICE void store(const Tile& tile, const Span& span, int head, int row) const {
+  WHEELMILL_DEVICE void store(const Tile& tile, const Span& span, int head, int row,
+                              int column) const {
     const Place at = place(span, row);
 #pragma unroll
     for (int panel = 0; panel < Tile::kPanels; ++panel) {
       asm volatile(
           "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%1, {%2, %3, %4, %5, %6}], "
           "[%0];" ::"r"(shared_address(&tile) + panel * Tile::kPanelBytes),
-          "l"(&map_), "r"(panel * kPanelColumns), "r"(at.row), "r"(head), "r"(at.entry_or_end),
-          "r"(at.rewind)
+          "l"(&map_), "r"(column + panel * kPanelColumns), "r"(at.row), "r"(head),
+          "r"(at.entry_or_end), "r"(at.rewind)
           : "memory");
     }
     asm volatile("cp.async.bulk.commit_group;");

@@ -11,50 +11,35 @@ namespace wheelmill::hopper {
 template <int kColumns>
 struct Instruction;
 
-#define WHEELMILL_NAMES_32                           \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11" \
-  ", %12, %13, %14, %15"
-#define WHEELMILL_NAMES_64                                       \
-  WHEELMILL_NAMES_32                                             \
-  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27" \
-  ", %28, %29, %30, %31"
-#define WHEELMILL_NAMES_80 \
-  WHEELMILL_NAMES_64       \
-  ", %32, %33, %34, %35, %36, %37, %38, %39"
-#define WHEELMILL_NAMES_128                                      \
-  WHEELMILL_NAMES_80                                             \
-  ", %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51" \
-  ", %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WHEELMILL_NAMES_176                                      \
-  WHEELMILL_NAMES_128                                            \
-  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75" \
-  ", %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87"
-#define WHEELMILL_NAMES_256                                                  \
-  WHEELMILL_NAMES_176                                                        \
-  ", %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99"             \
-  ", %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
-  ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123" \
-  ", %124, %125, %126, %127"
+#define WHEELMILL_NAMES_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
+#define WHEELMILL_NAMES_64 \
+  WHEELMILL_NAMES_32       \
+  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WHEELMILL_NAMES_128                                                          \
+  WHEELMILL_NAMES_64                                                                 \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
+  ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define WHEELMILL_NAMES_256                                                              \
+  WHEELMILL_NAMES_128                                                                    \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77"               \
+  ", %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91"               \
+  ", %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, %103, %104, %105"         \
+  ", %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, %119" \
+  ", %120, %121, %122, %123, %124, %125, %126, %127"
 
-#define WHEELMILL_SUM_8(n) "+f"(sum[n][0]), "+f"(sum[n][1]), "+f"(sum[n][2]), "+f"(sum[n][3])
-#define WHEELMILL_SUM_16(n) WHEELMILL_SUM_8(n), WHEELMILL_SUM_8(n + 1)
-#define WHEELMILL_SUMS_32 WHEELMILL_SUM_16(0), WHEELMILL_SUM_16(2)
-#define WHEELMILL_SUMS_64 WHEELMILL_SUMS_32, WHEELMILL_SUM_16(4), WHEELMILL_SUM_16(6)
-#define WHEELMILL_SUMS_80 WHEELMILL_SUMS_64, WHEELMILL_SUM_16(8)
-#define WHEELMILL_SUMS_128 \
-  WHEELMILL_SUMS_80, WHEELMILL_SUM_16(10), WHEELMILL_SUM_16(12), WHEELMILL_SUM_16(14)
-#define WHEELMILL_SUMS_176 \
-  WHEELMILL_SUMS_128, WHEELMILL_SUM_16(16), WHEELMILL_SUM_16(18), WHEELMILL_SUM_16(20)
-#define WHEELMILL_SUMS_256                                                              \
-  WHEELMILL_SUMS_176, WHEELMILL_SUM_16(22), WHEELMILL_SUM_16(24), WHEELMILL_SUM_16(26), \
-      WHEELMILL_SUM_16(28), WHEELMILL_SUM_16(30)
+#define WHEELMILL_SUMS_8(n) "+f"(sum[n][0]), "+f"(sum[n][1]), "+f"(sum[n][2]), "+f"(sum[n][3])
+#define WHEELMILL_SUMS_16(n) WHEELMILL_SUMS_8(n), WHEELMILL_SUMS_8(n + 1)
+#define WHEELMILL_SUMS_32(n) WHEELMILL_SUMS_16(n), WHEELMILL_SUMS_16(n + 2)
+#define WHEELMILL_SUMS_64(n) WHEELMILL_SUMS_32(n), WHEELMILL_SUMS_32(n + 4)
+#define WHEELMILL_SUMS_128(n) WHEELMILL_SUMS_64(n), WHEELMILL_SUMS_64(n + 8)
+#define WHEELMILL_SUMS_256(n) WHEELMILL_SUMS_128(n), WHEELMILL_SUMS_128(n + 16)
 
 // clang-format off
 #define WHEELMILL_WGMMA(N, TYPE, ADD, OPERANDS, ...)                                       \
   asm volatile("{ .reg .pred add; setp.ne.u32 add, " ADD ", 0;\n"                          \
                "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." TYPE "." TYPE             \
                " {" WHEELMILL_NAMES_##N "}, " OPERANDS "; }"                               \
-               : WHEELMILL_SUMS_##N : __VA_ARGS__)
+               : WHEELMILL_SUMS_##N(0) : __VA_ARGS__)
 
 #define WHEELMILL_EITHER_TYPE(N, ...)                                                      \
   if constexpr (kType == Dtype::fp16) {                                                    \
@@ -85,9 +70,7 @@ struct Instruction;
 
 WHEELMILL_INSTRUCTION(32, "%16", "%17", "%18", "%19", "%20", "%21", "%22");
 WHEELMILL_INSTRUCTION(64, "%32", "%33", "%34", "%35", "%36", "%37", "%38");
-WHEELMILL_INSTRUCTION(80, "%40", "%41", "%42", "%43", "%44", "%45", "%46");
 WHEELMILL_INSTRUCTION(128, "%64", "%65", "%66", "%67", "%68", "%69", "%70");
-WHEELMILL_INSTRUCTION(176, "%88", "%89", "%90", "%91", "%92", "%93", "%94");
 WHEELMILL_INSTRUCTION(256, "%128", "%129", "%130", "%131", "%132", "%133", "%134");
 
 }  // namespace wheelmill::hopper

@@ -22,6 +22,7 @@ struct BackwardTiles {
   int score_rows, dkv_rows, dq_rows;  // of one warp's part of each product
 };
 
+// The fast tiles take up to 160 KB of shared memory, which 8.0, 9.0 and 10.0 have.
 constexpr BackwardTiles backward_tiles(int dim, bool general) {
   if (general) {
     if (dim == 64) return {64, 128, 2, 8, 16, 32, 16};

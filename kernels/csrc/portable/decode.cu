@@ -234,10 +234,12 @@ static cudaError_t launch_decode(const Problem& p, int splits, void* scratch, co
   auto* partials = static_cast<PartialRow<kDim>*>(scratch);
   const int row_tiles = ceil_div(p.queries.max_length * p.group, kDecodeRows);
   const int64_t blocks = int64_t{p.batch} * splits * row_tiles * p.kv_heads;
+  // Asking for more shared memory than it uses keeps a third block, which only slows the others,
+  // off each multiprocessor.
   const cudaError_t error =
       launch(decode_kernel<kType, kDim>,
-             {blocks, C::kThreads, sizeof(typename C::Storage), /*starts_early=*/true}, gpu, p,
-             row_tiles, splits, partials);
+             {blocks, C::kThreads, kSmallestSharedBytes, /*starts_early=*/true}, gpu, p, row_tiles,
+             splits, partials);
   if (error != cudaSuccess || splits == 1) return error;
   return launch(merge_splits_kernel<kType, kDim>,
                 {.blocks = query_rows(p), .threads = 2 * kDim, .starts_early = true}, gpu, p,

@@ -37,8 +37,9 @@ __global__ void __launch_bounds__(C::kThreads)
 
   const Work work = schedule[blockIdx.x];
   const Span queries = query_span(p, work.batch);
-  const int first_query = first_query_of(work, queries, C::kQueries);
-  if (first_query < 0) return;
+  const Range rows = queries_of(work, queries, C::kQueries, C::kQueries);
+  if (rows.empty()) return;
+  const int first_query = rows.begin;
   const Span keys = key_span(p, work.batch);
   const int kv_head = work.head / p.group;
   const Mask mask(p, queries.length, keys.length);
@@ -94,7 +95,8 @@ __global__ void __launch_bounds__(C::kThreads)
     multiply_add<kType, C::kKeys>(output, scores.template rounded<kType>(), right(shared.v));
   }
   finish_rows(p, queries, work.head, warp_query, softmax, output);
-  store_output<kType>(p, queries, work.head, warp_query, output);
+  store_matrix<kType>(output, 1, row_pointer(p.out, queries, work.head, warp_query),
+                      p.out.row_stride, queries.length - warp_query, p.head_dim);
 }
 
 template <Dtype kType, int kDim, bool kGeneral>
