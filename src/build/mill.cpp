@@ -13,7 +13,7 @@ int compiles_at_once(const Limits& limits, std::size_t live_builds) {
   constexpr Bytes kLauncherMemory = 20 * kMiB;
   constexpr int kGoodChoice = 16;
   const auto affordable = limits.memory / 10 / kLauncherMemory / static_cast<Bytes>(live_builds);
-  return static_cast<int>(std::clamp<Bytes>(affordable, 1, std::max(2 * limits.cpus, kGoodChoice)));
+  return static_cast<int>(std::clamp<Bytes>(affordable, 1, std::max(4 * limits.cpus, kGoodChoice)));
 }
 
 }  // namespace

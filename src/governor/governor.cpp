@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "governor/forecast.h"
 #include "util/error.h"
 #include "util/process_tree.h"
 #include "util/stop.h"
@@ -92,11 +93,8 @@ JobRun Governor::run(const JobName& job, const std::function<Attempt(const Watch
 
 void Governor::wait_for_turn(const JobName& job, Waiting step) {
   std::unique_lock lock(mutex_);
-  const auto cost = history_.expect(job);
-  step.expected_peak = cost.peak;
-  step.expected_time = cost.time;
-  waiting_.push_back(step);
   names_[step.id] = job;
+  foresee(waiting_.emplace_back(step));
   admit();
   changed_.wait(lock, [&] { return watched_.contains(step.id) || stop_requested(); });
   names_.erase(step.id);
@@ -110,27 +108,34 @@ Governor::Watched Governor::finish(const JobName& job, StepId id, const Attempt&
   auto watched = watched_.extract(id).mapped();
   watched.peak = std::max(watched.peak, result.peak);
   const auto step = std::ranges::find(running_, id, &Running::id);
+  const Seconds time = Clock::now() - watched.start;
   if (result.ok) {
-    history_.record(job, {watched.peak, Clock::now() - watched.start});
+    const Bytes mean = watched.samples > 0 ? watched.sum_of_samples / watched.samples : watched.peak;
+    history_.record(job, fit_cost(watched.peak, mean, time));
   } else if (result.killed || watched.evicted) {
-    history_.record_at_least(job, peak_after_eviction(step->expected_peak, watched.peak));
+    history_.assume(job, cost_after_eviction(step->expected, watched.peak, time));
   }
   running_.erase(step);
 
   // What this one took is the best guess for those of its kind that have never run.
   for (auto& other : waiting_) {
-    const auto& name = names_.at(other.id);
-    if (name.tool == job.tool) other.expected_peak = history_.expect(name).peak;
+    if (names_.at(other.id).tool == job.tool) foresee(other);
   }
   admit();
   return watched;
+}
+
+void Governor::foresee(Waiting& step) const {
+  const auto& job = names_.at(step.id);
+  step.expected = history_.expect(job);
+  step.urgency = history_.urgency(job);
 }
 
 void Governor::admit() {
   bool admitted = false;
   while (const auto id = next_to_admit(budget_, running_, waiting_)) {
     const auto step = std::ranges::find(waiting_, *id, &Waiting::id);
-    running_.push_back({.id = *id, .expected_peak = step->expected_peak, .alone = step->alone});
+    running_.push_back({.id = *id, .expected = step->expected, .alone = step->alone});
     watched_[*id] = {};
     waiting_.erase(step);
     for (auto& other : waiting_) ++other.overtaken;
@@ -145,9 +150,8 @@ Presence Governor::presence() const {
                .resident = status_.resident,
                .running = static_cast<int>(running_.size()),
                .waiting = static_cast<int>(waiting_.size())};
-  for (const auto& step : running_) {
-    own.promised += std::max<Bytes>(step.expected_peak - step.resident, 0);
-  }
+  own.promised = Forecast(running_).highest();
+  for (const auto& step : running_) own.promised -= step.resident;
   return own;
 }
 
@@ -160,8 +164,11 @@ void Governor::sample() {
     auto& watched = watched_.at(step.id);
     step.resident = watched.root > 0 ? resident_memory_of_tree(watched.root) : 0;
     watched.peak = std::max(watched.peak, step.resident);
+    watched.sum_of_samples += step.resident;
+    ++watched.samples;
     in_steps += step.resident;
-    watched.timed_out = Clock::now() - watched.start > limits_.step_time;
+    step.elapsed = Clock::now() - watched.start;
+    watched.timed_out = step.elapsed > limits_.step_time;
     // It may have had no descendants yet, last time.
     if (watched.evicted || watched.timed_out) kill_descendants(watched.root);
     is_evicting = is_evicting || watched.evicted;
@@ -180,9 +187,9 @@ void Governor::sample() {
                      presence(), neighbours);
   if (limits_.cpus_are_chosen()) budget_.cpus = limits_.cpus;
 
-  // One at a time: the last victim's memory may be all that was needed.
-  if (const auto id = is_evicting ? std::nullopt : next_to_evict(budget_, running_)) {
-    auto& victim = watched_.at(*id);
+  // A dying process's memory is, for a moment, neither its own nor free.
+  for (const auto id : is_evicting ? std::vector<StepId>() : steps_to_evict(budget_, running_)) {
+    auto& victim = watched_.at(id);
     victim.evicted = true;
     victim.had_company = running_.size() > 1 || budget_.has_neighbours;
     kill_descendants(victim.root);

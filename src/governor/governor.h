@@ -64,6 +64,8 @@ class Governor {
   struct Watched {
     pid_t root = 0;
     Bytes peak = 0;
+    Bytes sum_of_samples = 0;
+    int samples = 0;
     bool evicted = false;
     bool had_company = false;
     bool timed_out = false;
@@ -72,6 +74,7 @@ class Governor {
 
   void wait_for_turn(const JobName& job, Waiting step);
   Watched finish(const JobName& job, StepId id, const Attempt& result);
+  void foresee(Waiting& step) const;
   void save_history() const;
   Presence presence() const;
   void admit();

@@ -31,7 +31,8 @@ History::Costs History::load(const fs::path& file) {
       for (const auto& step : json.at("steps")) {
         const auto text = [&](const char* key) { return step.at(key).get<std::string>(); };
         costs[{text("project"), text("tool")}][text("subject")] = {
-            step.at("peak").get<Bytes>(), Seconds(step.at("seconds").get<double>())};
+            step.at("peak").get<Bytes>(), Seconds(step.at("seconds").get<double>()),
+ Seconds(step.value("rise", 0.0))};
       }
     });
   } catch (const Error& error) {
@@ -41,19 +42,21 @@ History::Costs History::load(const fs::path& file) {
 }
 
 Cost History::expect(const JobName& job) const {
-  auto cost = first_guess(job.tool);
-  if (const auto kin = costs_.find({job.project, job.tool}); kin != costs_.end()) {
-    cost = {};
-    for (const auto& [subject, other] : kin->second) {
-      cost = {std::max(cost.peak, other.peak), std::max(cost.time, other.time)};
-    }
-    if (const auto own = kin->second.find(job.subject); own != kin->second.end()) {
-      cost = own->second;
-    }
+  const auto kind = costs_.find({job.project, job.tool});
+  if (kind == costs_.end()) return first_guess(job.tool);
+  const auto& kin = kind->second;
+  if (const auto own = kin.find(job.subject); own != kin.end()) return own->second;
+
+  Cost sum;
+  for (const auto& [subject, cost] : kin) {
+    sum = {sum.peak + cost.peak, sum.time + cost.time, sum.rise + cost.rise};
   }
-  // It is quick, but a long step cannot start without it.
-  if (job.tool == "preprocess") cost.time += longest_step_for(job);
-  return cost;
+  const auto count = std::ssize(kin);
+  return {sum.peak / count, sum.time / count, sum.rise / count};
+}
+
+Seconds History::urgency(const JobName& job) const {
+  return expect(job).time + (job.tool == "preprocess" ? longest_step_for(job) : Seconds());
 }
 
 Seconds History::longest_step_for(const JobName& job) const {
@@ -69,9 +72,8 @@ Seconds History::longest_step_for(const JobName& job) const {
   return longest;
 }
 
-void History::record_at_least(const JobName& job, Bytes peak) {
-  const auto known = expect(job);
-  costs_[{job.project, job.tool}][job.subject] = {std::max(known.peak, peak), known.time};
+void History::assume(const JobName& job, const Cost& cost) {
+  costs_[{job.project, job.tool}][job.subject] = cost;
 }
 
 void History::learn_from(const History& other) {
@@ -83,7 +85,7 @@ void History::learn_from(const History& other) {
 }
 
 void History::record(const JobName& job, const Cost& cost) {
-  costs_[{job.project, job.tool}][job.subject] = cost;
+  assume(job, cost);
   recorded_[{job.project, job.tool}][job.subject] = cost;
 }
 
@@ -100,7 +102,8 @@ void History::save() const {
                        {"tool", kind.second},
                        {"subject", subject},
                        {"peak", cost.peak},
-                       {"seconds", cost.time.count()}});
+                       {"seconds", cost.time.count()},
+{"rise", cost.rise.count()}});
     }
   }
   replace_file(file_, to_pretty_text({{"format", kFormat}, {"steps", steps}}));

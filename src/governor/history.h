@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
+#include "governor/cost.h"
 #include "util/descriptor.h"
-#include "util/units.h"
 
 namespace wheelmill {
 
@@ -17,22 +17,20 @@ struct JobName {
   std::string subject;  // The source file, and the arch if there is one.
 };
 
-struct Cost {
-  Bytes peak = 0;
-  Seconds time{};
-};
-
 // What steps have cost before. Not thread-safe.
 class History {
  public:
   // A missing or damaged file is an empty history: it only ever makes a build faster.
   explicit History(fs::path file);
 
-  // For work not seen before: the worst of that tool in that project, or else a guess.
+  // For work not seen before: the mean of that tool in that project, or else a guess. The worst
+  // would leave CPUs idle, and a step that is ended for a wrong guess loses no more than that.
   Cost expect(const JobName& job) const;
+  // Its time; for preprocessing, also that of the long step which cannot start without it.
+  Seconds urgency(const JobName& job) const;
   void record(const JobName& job, const Cost& cost);
-  // For a job that was ended at `peak`: it, and new work of its kind, is expected to need that.
-  void record_at_least(const JobName& job, Bytes peak);
+  // Holds for this run alone: it is a guess, about a job that did not finish.
+  void assume(const JobName& job, const Cost& cost);
   // Keeps what other runs have saved meanwhile.
   void save() const;
   // Takes what this one does not know yet from another.

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
-#include "util/units.h"
+#include "governor/cost.h"
 
 // Who runs next, and who must make room. Pure functions: no clock, no processes.
 namespace wheelmill {
@@ -22,30 +23,29 @@ struct Budget {
 
 struct Waiting {
   StepId id = 0;
-  Bytes expected_peak = 0;
-  Seconds expected_time{};
+  Cost expected;
+  Seconds urgency{};   // Its own time, and that of a long step which waits for it.
   bool alone = false;  // It was killed before, so nothing may run beside it.
   int overtaken = 0;   // How many steps have started while it waited.
 };
 
 struct Running {
   StepId id = 0;
-  Bytes expected_peak = 0;
+  Cost expected;
   Bytes resident = 0;
+  Seconds elapsed{};
   bool alone = false;
 };
 
 // Longest first, with smaller steps filling the gaps; one step on the host is always admitted.
-// Sized by the remembered peak, not by current use: cicc takes minutes to reach it.
+// Judged by a forecast: cicc takes minutes to reach its peak, so current use would admit too many,
+// and the sum of the peaks too few.
 // `waiting` is in order of arrival.
 std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Running> running,
                                     std::span<const Waiting> waiting);
 
-// The youngest step, which loses the least work, once memory is nearly spent.
+// Once memory is nearly spent, enough of the youngest steps, which lose the least work.
 // `running` is in order of starting.
-std::optional<StepId> next_to_evict(const Budget& budget, std::span<const Running> running);
-
-// What to expect of a step that was ended at `reached`: it was still growing.
-Bytes peak_after_eviction(Bytes expected, Bytes reached);
+std::vector<StepId> steps_to_evict(const Budget& budget, std::span<const Running> running);
 
 }  // namespace wheelmill

@@ -30,10 +30,10 @@ Limits room_for(Bytes steps) {
 
 TEST_CASE("steps that outgrow the limit together run again one by one, and that is remembered") {
   const FakeMachine fake(64 * kGiB);
-  const auto retries_of_a_run = [&] {
+  std::atomic<int> retries = 0;
+  std::atomic<int> succeeded = 0;
+  {
     Governor governor(fake.machine, room_for(500 * kMiB), fake.path() / "history.json");
-    std::atomic<int> retries = 0;
-    std::atomic<int> succeeded = 0;
     for_each_index(2, 2, [&](std::size_t i) {
       retries += governor
                      .run({"project", "tail", std::to_string(i)},
@@ -44,11 +44,13 @@ TEST_CASE("steps that outgrow the limit together run again one by one, and that 
                           })
                      .retries;
     });
-    CHECK(succeeded == 2);
-    return retries.load();
-  };
-  CHECK(retries_of_a_run() > 0);
-  CHECK(retries_of_a_run() == 0);
+  }
+  CHECK(succeeded == 2);
+  CHECK(retries > 0);
+  const auto remembered = History(fake.path() / "history.json").expect({"project", "tail", "1"});
+  CHECK(remembered.peak >= 300 * kMiB);
+  CHECK(remembered.time >= Seconds(1));
+  CHECK(remembered.rise > Seconds());
 }
 
 TEST_CASE("a step that cannot fit alone fails with what it needs") {
@@ -155,11 +157,11 @@ TEST_CASE("a file's preprocessing is as urgent as its longest step") {
   History history("");
   history.record({"project", "cicc", "heavy.cu compute_80"}, {kGiB, Seconds(400)});
   history.record({"project", "cicc", "light.cu compute_80"}, {kGiB, Seconds(4)});
-  CHECK(history.expect({"project", "preprocess", "heavy.cu"}).time > Seconds(400));
-  CHECK(history.expect({"project", "preprocess", "light.cu"}).time < Seconds(10));
+  CHECK(history.urgency({"project", "preprocess", "heavy.cu"}) > Seconds(400));
+  CHECK(history.urgency({"project", "preprocess", "light.cu"}) < Seconds(10));
 }
 
-TEST_CASE("a new file is expected to cost as much as the worst of its kind") {
+TEST_CASE("a new file is expected to cost the mean of its kind") {
   const Scratch scratch;
   History history(scratch.write("history.json", "damaged"));
   history.record({"project", "cicc", "a.cu"}, {6 * kGiB, Seconds(400)});
@@ -168,8 +170,16 @@ TEST_CASE("a new file is expected to cost as much as the worst of its kind") {
 
   const History reread(scratch.path() / "history.json");
   CHECK(reread.expect({"project", "cicc", "b.cu"}).peak == kGiB);
-  CHECK(reread.expect({"project", "cicc", "new.cu"}).peak == 6 * kGiB);
-  CHECK(reread.expect({"other", "cicc", "a.cu"}).peak < 6 * kGiB);
+  CHECK(reread.expect({"project", "cicc", "new.cu"}).peak == 7 * kGiB / 2);
+  CHECK(reread.expect({"other", "cicc", "a.cu"}).peak < 2 * kGiB);
+}
+
+TEST_CASE("a history that has no rises still opens") {
+  const Scratch scratch;
+  const History history(scratch.write("history.json", R"({"format": 1, "steps": [
+      {"project": "p", "tool": "cicc", "subject": "a.cu", "peak": 7, "seconds": 9}]})"));
+  CHECK(history.expect({"p", "cicc", "a.cu"}).peak == 7);
+  CHECK(history.expect({"p", "cicc", "a.cu"}).rise == Seconds());
 }
 
 }  // namespace wheelmill

@@ -7,17 +7,19 @@
 namespace wheelmill {
 namespace {
 
-// A step's memory grows evenly to its peak, which it reaches as it ends.
+// A tick is a second. Memory grows evenly to the peak, and then stays.
 struct SimulatedStep {
   Bytes peak;
-  Bytes expected_peak;
+  int rise;
   int ticks;
+  Cost expected;
   int elapsed = 0;
 };
 
 struct Outcome {
   Bytes highest = 0;
   std::size_t finished = 0;
+  int ticks = 0;
   int evictions = 0;
   int most_overtaken = 0;
 };
@@ -44,14 +46,12 @@ class Simulation {
  private:
   void enqueue(StepId id) {
     steps_[id].elapsed = 0;
-    waiting_.push_back({.id = id,
-                        .expected_peak = steps_[id].expected_peak,
-                        .expected_time = Seconds(steps_[id].ticks)});
+    waiting_.push_back({id, steps_[id].expected, steps_[id].expected.time});
   }
 
   void admit() {
     while (const auto id = next_to_admit(budget_, running_, waiting_)) {
-      running_.push_back({.id = *id, .expected_peak = steps_[*id].expected_peak});
+      running_.push_back({.id = *id, .expected = steps_[*id].expected});
       std::erase_if(waiting_, [&](const Waiting& step) { return step.id == *id; });
       for (auto& step : waiting_) {
         outcome_.most_overtaken = std::max(outcome_.most_overtaken, ++step.overtaken);
@@ -63,8 +63,10 @@ class Simulation {
     Bytes total = 0;
     for (auto& running : running_) {
       auto& step = steps_[running.id];
-      total += running.resident = step.peak * ++step.elapsed / step.ticks;
+      running.elapsed = Seconds(++step.elapsed);
+      total += running.resident = step.peak * std::min(step.elapsed, step.rise) / step.rise;
     }
+    ++outcome_.ticks;
     outcome_.highest = std::max(outcome_.highest, total);
     outcome_.finished += std::erase_if(running_, [&](const Running& step) {
       return steps_[step.id].elapsed == steps_[step.id].ticks;
@@ -73,12 +75,13 @@ class Simulation {
 
   // False if a step that could have fitted would fail.
   bool evict() {
-    while (const auto id = next_to_evict(budget_, running_)) {
+    for (const auto id : steps_to_evict(budget_, running_)) {
       if (running_.size() == 1) return false;
-      const auto victim = std::ranges::find(running_, *id, &Running::id);
-      steps_[*id].expected_peak = peak_after_eviction(victim->expected_peak, victim->resident);
+      const auto victim = std::ranges::find(running_, id, &Running::id);
+      steps_[id].expected =
+          cost_after_eviction(victim->expected, victim->resident, victim->elapsed);
       running_.erase(victim);
-      enqueue(*id);
+      enqueue(id);
       ++outcome_.evictions;
     }
     return true;
@@ -97,8 +100,11 @@ std::vector<SimulatedStep> workload(std::mt19937& random, std::size_t count, boo
   std::vector<SimulatedStep> steps;
   while (steps.size() < count) {
     const auto mebibytes = static_cast<int>(64 + random() % (random() % 8 == 0 ? 6080 : 448));
-    steps.push_back({mebibytes * kMiB, has_history ? mebibytes * kMiB : kGiB / 2,
-                     mebibytes / 48 + 1 + static_cast<int>(random() % 4)});
+    const int rise = mebibytes / 48 + 1 + static_cast<int>(random() % 2);
+    const int ticks = rise + static_cast<int>(random() % 4);
+    const Cost known{mebibytes * kMiB, Seconds(ticks), Seconds(rise)};
+    const Cost guess{kGiB / 2, Seconds(12), Seconds(10)};
+    steps.push_back({known.peak, rise, ticks, has_history ? known : guess});
   }
   return steps;
 }
@@ -130,17 +136,50 @@ TEST_CASE("the policy never passes the limit, deadlocks or starves a step") {
 TEST_CASE("the longest step that fits goes first") {
   const Budget budget{.memory = 10 * kGiB, .cpus = 4};
   const std::vector<Waiting> waiting{
-      {1, kGiB, Seconds(5)}, {2, 6 * kGiB, Seconds(500)}, {3, kGiB, Seconds(50)}};
+      {1, {kGiB}, Seconds(5)}, {2, {6 * kGiB}, Seconds(500)}, {3, {kGiB}, Seconds(50)}};
   CHECK(next_to_admit(budget, {}, waiting) == 2);
   // The running step has not grown yet, but it is known that it will.
   CHECK(next_to_admit(budget,
-                      std::vector<Running>{{.id = 9, .expected_peak = 6 * kGiB, .resident = kMiB}},
+                      std::vector<Running>{{.id = 9, .expected = {6 * kGiB}, .resident = kMiB}},
                       waiting) == 3);
+}
+
+TEST_CASE("steps whose peaks do not fit together overlap while one of them is small") {
+  const Cost cost{6 * kGiB, Seconds(100), Seconds(100)};
+  const auto outcome = Simulation({.memory = 10 * kGiB, .cpus = 4},
+                                  std::vector<SimulatedStep>(10, {cost.peak, 100, 100, cost}))
+                           .run();
+  CHECK(outcome.finished == 10);
+  CHECK(outcome.evictions == 0);
+  CHECK(outcome.ticks < 600);  // One after another would be 1000.
+}
+
+TEST_CASE("a late step is not taken for done while it is short of its peak") {
+  const Budget budget{.memory = 10 * kGiB, .cpus = 4};
+  const Cost cost{6 * kGiB, Seconds(100), Seconds(100)};
+  const auto beside_one_at = [&](Bytes resident) {
+    return next_to_admit(budget, std::vector<Running>{{9, cost, resident, Seconds(120)}},
+                         std::vector<Waiting>{{1, cost}});
+  };
+  CHECK(beside_one_at(kGiB) == std::nullopt);
+  CHECK(beside_one_at(6 * kGiB) == 1);
+}
+
+TEST_CASE("as many of the youngest steps are ended as it takes") {
+  const std::vector<Running> running{{1, {}, 9 * kGiB}, {2, {}, kMiB}, {3, {}, kGiB}, {4, {}, kMiB}};
+  CHECK(steps_to_evict({.memory = 10 * kGiB}, running) == std::vector<StepId>{3, 4});
+  CHECK(steps_to_evict({.memory = 11 * kGiB}, running).empty());
+}
+
+TEST_CASE("a step's rise follows from its mean memory") {
+  CHECK(fit_cost(4 * kGiB, 4 * kGiB, Seconds(100)).rise == Seconds(0));
+  CHECK(fit_cost(4 * kGiB, 3 * kGiB, Seconds(100)).rise == Seconds(50));
+  CHECK(fit_cost(4 * kGiB, kGiB, Seconds(100)).rise == Seconds(100));
 }
 
 TEST_CASE("with memory nearly spent nothing new starts, yet one step always may") {
   const Budget budget{.memory = kGiB, .cpus = 8};
-  const std::vector<Waiting> waiting{{1, 4 * kGiB}};
+  const std::vector<Waiting> waiting{{1, {4 * kGiB}}};
   CHECK(next_to_admit(budget, std::vector<Running>{{.id = 9}}, waiting) == std::nullopt);
   CHECK(next_to_admit(budget, {}, waiting) == 1);
 }
@@ -148,9 +187,9 @@ TEST_CASE("with memory nearly spent nothing new starts, yet one step always may"
 TEST_CASE("a run that yields to an older one waits only for a step that has no room") {
   const Budget budget{
       .memory = 10 * kGiB, .cpus = 8, .promised_elsewhere = 6 * kGiB, .yields = true};
-  CHECK(next_to_admit(budget, {}, std::vector<Waiting>{{1, 4 * kGiB}}) == std::nullopt);
+  CHECK(next_to_admit(budget, {}, std::vector<Waiting>{{1, {4 * kGiB}}}) == std::nullopt);
   CHECK(next_to_admit(budget, {},
-                      std::vector<Waiting>{{.id = 1, .expected_peak = kGiB, .alone = true}}) == 1);
+                      std::vector<Waiting>{{.id = 1, .expected = {kGiB}, .alone = true}}) == 1);
 }
 
 TEST_CASE("a step that was killed runs with nothing beside it") {
