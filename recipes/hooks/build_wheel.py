@@ -6,6 +6,7 @@ Usage: build_wheel.py PACKAGE_FOLDER OUTPUT_FOLDER BACKEND [BACKEND_PATH...]
 import functools
 import importlib
 import os
+import site
 import sys
 
 
@@ -13,6 +14,8 @@ def main(package: str, output: str, backend_name: str, *backend_path: str) -> No
     os.chdir(package)
     # In place of this script's own folder.
     sys.path[:1] = [os.path.abspath(folder) for folder in backend_path]
+    for folder in os.environ["PYTHONPATH"].split(os.pathsep):
+        site.addsitedir(folder)  # Python itself reads no .pth file there.
     sys.argv = sys.argv[:1]
     module, _, attributes = backend_name.partition(":")
     names = filter(None, attributes.split("."))

@@ -7,6 +7,7 @@ import ctypes
 import importlib
 import multiprocessing
 import os
+import site
 import sys
 
 
@@ -18,6 +19,8 @@ def load(target: str) -> None:
 
 
 def main(libcuda_stub: str, *targets: str) -> int:
+    for folder in os.environ["PYTHONPATH"].split(os.pathsep):
+        site.addsitedir(folder)  # Python itself reads no .pth file there.
     importlib.import_module("torch")
     # A build machine may have no driver, and a library may need one just to load.
     if os.path.exists(libcuda_stub):

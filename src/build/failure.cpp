@@ -52,6 +52,17 @@ Finding diagnose_build_log(std::string_view log, const std::string& code) {
     finding = {"missing-module", Severity::kError, fmt::format("the module {} is missing", *module),
                "add its distribution to the recipe's build-requires"};
   }
+  if (contains(log, "unable to detect version for")) {
+    finding = {"version-unknown", Severity::kError,
+               "the package takes its version from git's history, which a build does not get",
+               "write a recipe that sets version"};
+  }
+  if (contains(log, "SemLock") && contains(log, "PermissionError")) {
+    finding = {"sandbox-denied", Severity::kError,
+               "Python's multiprocessing needs /dev/shm, which Landlock cannot give safely",
+               "turn off the package's own parallel compiling in the recipe's env, or use "
+               "--sandbox bubblewrap"};
+  }
   finding.message = finding.message.substr(0, finding.message.find('\n')) + "\n" + first_error(log);
   return finding;
 }

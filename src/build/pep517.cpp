@@ -81,7 +81,7 @@ Environment BackendBuild::build_environment() const {
                       {"LDCXXSHARED", "g++ -shared"},
                       {"CMAKE_GENERATOR", "Ninja"},
                       {"CMAKE_PREFIX_PATH", toolchain_.torch.dir / "share/cmake"},
-                      {"CMAKE_ARGS", "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON"},
+                      {"CMAKE_TOOLCHAIN_FILE", hooks_dir() / "toolchain.cmake"},
                       // Its default has a random name.
                       {"SKBUILD_BUILD_DIR", workshop_.build_dir() / "cmake"}});
   if (!planned_.name.version.empty()) {

@@ -96,6 +96,7 @@ Workshop::Workshop(Mill& mill, const PlannedWheel& wheel, const Toolchain& toolc
       {"USER", "wheelmill"},
       {"LC_ALL", "C"},
       {"TZ", "UTC"},
+      {"GIT_CONFIG_NOSYSTEM", "1"},
       {"SOURCE_DATE_EPOCH", std::to_string(kZipEpoch)}};  // Fixes __DATE__ and __TIME__.
   if (const auto& backend = toolchain.backend) {
     fs::copy(setup.source, source_, fs::copy_options::recursive);

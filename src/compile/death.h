@@ -11,7 +11,7 @@ namespace wheelmill {
 inline bool was_killed(int status, std::string_view log) {
   return status == 128 + SIGKILL ||
          (status != 0 && (contains(log, "Killed signal terminated program") ||
-                          contains(log, "died due to signal 9")));
+                          contains(log, "died due to signal 9") || contains(log, "terminated with signal 9")));
 }
 
 inline bool has_crashed(int status, std::string_view log) {

@@ -15,6 +15,7 @@ struct Target {
   Arch real;
   Arch virtual_arch;
   bool is_lto = false;
+  bool is_ptx = false;
 
   auto operator<=>(const Target&) const = default;
 };
@@ -45,7 +46,9 @@ void add_targets(std::string_view text, Targets& targets) {
   Targets codes;
   for (const auto& name : split(text, "=,[]\"'\\ ")) {
     const auto arch = arch_named(name);
-    if (arch && virtual_arch) codes.insert({*arch, *virtual_arch, name.starts_with("lto_")});
+    if (arch && virtual_arch) {
+codes.insert({*arch, *virtual_arch, name.starts_with("lto_"), name.starts_with("compute_")});
+}
     if (!virtual_arch) virtual_arch = arch;
   }
   if (codes.empty() && virtual_arch) codes.insert({*virtual_arch, *virtual_arch});
@@ -106,6 +109,10 @@ Strings fit_archs(const Arguments& arguments, const ArchSet& cell, bool add_miss
     }
     if (kept.empty() && (named.empty() || (add_missing && is_general))) {
       kept.insert({wanted, wanted});
+    }
+    // PTX stands in for machine code only where there is none: nvcc refuses 120 beside 120f.
+    if (!std::ranges::all_of(kept, &Target::is_ptx)) {
+      std::erase_if(kept, [](const Target& target) { return target.is_ptx; });
     }
     for (const auto& target : kept) add_flags(target, wanted.ptx, flags);
   }

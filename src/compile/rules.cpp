@@ -20,6 +20,26 @@ std::string raise_standard(Argument& argument, int standard) {
   return before;
 }
 
+// nvcc spells its own links' flags the long way.
+Strings with_short_linker_flags(const Strings& words) {
+  Strings shortened;
+  for (const auto& word : words) {
+    if (!shortened.empty() && shortened.back() == "-Xlinker" && !contains(word, ",")) {
+      shortened.back() = "-Wl," + word;
+    } else {
+      shortened.push_back(word);
+    }
+  }
+  return shortened;
+}
+
+// With these, nvcc refuses several archs, or those of -gencode.
+bool must_keep_its_archs(const Strings& words, bool compiles) {
+  Strings flags{"-ptx", "--ptx", "-cubin", "--cubin"};
+  if (compiles) append(flags, {"-dlto", "--dlink-time-opt"});
+  return std::ranges::find_first_of(words, flags) != words.end();
+}
+
 // Only entries that start at $ORIGIN mean anything on another machine.
 Strings without_absolute_rpaths(const Strings& words) {
   Strings kept;
@@ -35,7 +55,7 @@ Strings without_absolute_rpaths(const Strings& words) {
       if (part == "-rpath" || part == "--rpath" || part == "-R") {
         is_rpath = true;
       } else if (std::exchange(is_rpath, false) || consume_prefix(part, "-rpath=") ||
-                 consume_prefix(part, "--rpath=")) {
+                 consume_prefix(part, "--rpath=") || consume_prefix(part, "-R")) {
         auto folders = split(part, ":");
         std::erase_if(folders, [](const std::string& folder) { return folder.starts_with('/'); });
         if (!folders.empty()) append(parts, {"-rpath", join(folders, ":")});
@@ -73,10 +93,11 @@ AdjustedCommand apply_rules(const CommandRules& rules, Tool tool, const Strings&
     }
   }
   const bool has_archs = tool == Tool::kNvcc && !rules.archs.empty() &&
-                         (compiles || has_role(arguments, Role::kOutput));
+                         (compiles || has_role(arguments, Role::kOutput)) && !must_keep_its_archs(spelled_out, compiles);
   command.words =
       has_archs ? fit_archs(arguments, rules.archs, rules.add_archs) : words_without(arguments, {});
   if (rules.drop_absolute_rpaths && !compiles) {
+    if (tool != Tool::kNvcc) command.words = with_short_linker_flags(command.words);
     command.words = without_absolute_rpaths(command.words);
   }
   return command;

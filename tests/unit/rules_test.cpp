@@ -36,6 +36,18 @@ TEST_CASE("a and f forms are kept, and given where the cell asks for them") {
   CHECK(targets("-arch=sm_90", "9.0a") == "90a:sm_90a");
 }
 
+TEST_CASE("PTX beside machine code is not made into more of it") {
+  const auto* both = "-gencode arch=compute_120f,code=sm_120 -gencode arch=compute_120,code=compute_120";
+  CHECK(targets(both, "12.0") == "120f:sm_120");
+  CHECK(targets("-gencode arch=compute_90,code=compute_90", "9.0") == "90:sm_90");
+}
+
+TEST_CASE("a command that can take only its own arch keeps it") {
+  for (const auto* command : {"-ptx -arch=sm_80 a.cu -o a.ptx", "-c -dlto -arch=sm_80 a.cu"}) {
+    CHECK(adjusted({parse_archs("8.0 9.0"), true}, Tool::kNvcc, command) == command);
+  }
+}
+
 TEST_CASE("an arch is added only where the command names none, or the recipe says so") {
   CHECK(targets("", "8.0 9.0") == "80:sm_80 90:sm_90");
   CHECK(targets("-arch=native", "8.6") == "86:sm_86");
@@ -59,6 +71,9 @@ TEST_CASE("a link keeps only the search paths that mean something elsewhere") {
             {.drop_absolute_rpaths = true}, Tool::kCxx,
             "-Wl,-rpath,/a -Wl,-O1,-rpath=/b:$ORIGIN/lib -Wl,-rpath -Wl,/c -Wl,-rpath-link,/d") ==
         "-Wl,-O1,-rpath,$ORIGIN/lib -Wl,-rpath-link,/d");
+  CHECK(adjusted({.drop_absolute_rpaths = true}, Tool::kCxx,
+                 "-Xlinker -rpath -Xlinker /a -Xlinker -rpath=/b -Wl,--enable-new-dtags,-R/c") ==
+        "-Wl,--enable-new-dtags");
 }
 
 }  // namespace wheelmill
