@@ -1,5 +1,7 @@
 #include "governor/cgroup.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "util/text.h"
@@ -9,12 +11,16 @@ namespace {
 
 Strings lines_of(const fs::path& file) { return split(try_read_file(file).value_or(""), "\n"); }
 
-// Empty for "max", for v1's -1 and near-2^63, and for a file that is not there.
-std::optional<std::int64_t> finite_value(const fs::path& file, std::size_t word = 0) {
+// Empty for "max", and for v1's -1 and near-2^63.
+std::optional<std::int64_t> finite(std::string_view text) {
   constexpr std::int64_t kUnlimited = std::int64_t{1} << 60;
-  const auto words = split(try_read_file(file).value_or(""), " \n");
-  const auto value = word < words.size() ? parse_integer(words[word]) : std::nullopt;
+  const auto value = parse_integer(text);
   return value >= 0 && value < kUnlimited ? value : std::nullopt;
+}
+
+std::optional<std::int64_t> finite_value(const fs::path& file, std::size_t word = 0) {
+  const auto words = split(try_read_file(file).value_or(""), " \n");
+  return word < words.size() ? finite(words[word]) : std::nullopt;
 }
 
 bool lists(std::string_view list, const std::string& controller) {
@@ -53,13 +59,17 @@ Paths group_folders(const fs::path& root, const std::string& controller) {
   return folders;
 }
 
-Bytes page_cache(const fs::path& folder) {
-  const auto stat = "\n" + try_read_file(folder / "memory.stat").value_or("");
-  const std::string prefix = contains(stat, "\ntotal_inactive_file ") ? "\ntotal_" : "\n";
-  const auto field = [&](const char* name) {
-    return parse_integer(between(stat, prefix + name, "\n").value_or("")).value_or(0);
-  };
-  return field("inactive_file ") + field("active_file ");
+std::optional<Bytes> statistic(std::string_view stat, std::string_view name) {
+  return finite(between(stat, fmt::format("\n{} ", name), "\n").value_or(""));
+}
+
+// The kernel's caches, which count as used until something needs the room.
+Bytes reclaimable(std::string_view stat) {
+  Bytes total = 0;
+  for (const std::string name : {"inactive_file", "active_file", "slab_reclaimable"}) {
+    total += statistic(stat, "total_" + name).value_or(statistic(stat, name).value_or(0));
+  }
+  return total;
 }
 
 }  // namespace
@@ -67,13 +77,15 @@ Bytes page_cache(const fs::path& folder) {
 std::optional<CgroupMemory> cgroup_memory(const fs::path& root) {
   std::optional<CgroupMemory> tightest;
   for (const auto& folder : group_folders(root, "memory")) {
-    // Past memory.high the kernel throttles so hard that a build is as good as dead.
-    for (const auto* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
-      const auto limit = finite_value(folder / file);
+    const auto stat = "\n" + try_read_file(folder / "memory.stat").value_or("");
+    // Past memory.high the kernel throttles so hard that a build is as good as dead. The last is
+    // v1's only sign of a limit on a parent that a container cannot see.
+    for (const auto limit : {finite_value(folder / "memory.max"), finite_value(folder / "memory.high"),
+         finite_value(folder / "memory.limit_in_bytes"), statistic(stat, "hierarchical_memory_limit")}) {
       if (!limit) continue;
       const auto used = finite_value(folder / "memory.current")
                             .value_or(finite_value(folder / "memory.usage_in_bytes").value_or(0));
-      const auto free = std::clamp<Bytes>(*limit - used + page_cache(folder), 0, *limit);
+      const auto free = std::clamp<Bytes>(*limit - used + reclaimable(stat), 0, *limit);
       const auto before = tightest.value_or(CgroupMemory{*limit, free});
       tightest = {std::min(before.limit, *limit), std::min(before.free, free)};
     }

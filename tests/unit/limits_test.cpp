@@ -22,6 +22,11 @@ TEST_CASE("a parent cgroup's memory limit counts, in v1 and in v2") {
                "31 25 0:27 /docker/abc /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n");
     fake.write("sys/fs/cgroup/memory/memory.limit_in_bytes", std::to_string(128 * kGiB));
   }
+  SECTION("a v1 container whose parent is hidden") {
+    fake.use_v1();
+    fake.write("sys/fs/cgroup/memory/job/step/memory.stat",
+               fmt::format("cache 0\nhierarchical_memory_limit {}\n", 128 * kGiB));
+  }
   const auto limits = detect_limits(fake.machine, {});
   CHECK(limits.memory == 128 * kGiB);
   CHECK(limits.memory_source == "cgroup");
