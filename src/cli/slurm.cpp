@@ -20,6 +20,7 @@ struct SubmitOptions {
   ProjectRequest request;
   BuildOptions build;
   std::optional<int> shards;
+  bool site_memory = false;
   bool wait = false;
   bool dry_run = false;
   bool json = false;
@@ -37,11 +38,12 @@ BatchRequest batch_request(const SubmitOptions& options, const Project& project,
       .shards = std::min(families, options.shards.value_or(kDefaultMaxShards)),
       .memory = build.limits.memory,
       .cpus = build.limits.jobs,
+      .site_sets_memory = options.site_memory,
       .has_work_dir = build.work_dir || lookup(inherited_environment(), variable::kWorkDir),
       .sbatch_arguments = sbatch_arguments};
   append(request.build,
          flags.given_except({"--out", "--shards", "--wait", "--dry-run", "--json", "--offline",
-                             "--store-dir", "--cache-dir", "--memory", "--jobs"}));
+                             "--store-dir", "--cache-dir", "--memory", "--jobs", "--site-memory"}));
   Sha256 division;
   for (const auto& wheel : project.plan().wheels) {
     division.field(wheel.name.file()).field(wheel.id());
@@ -110,6 +112,7 @@ Action declare_slurm_submit(const Flags& flags) {
                [&shards = options->shards](const std::string& text) {
                  shards = whole_number(text, 1, kMaxShards);
                });
+  flags.flag("--site-memory", options->site_memory, "Pass no --mem, for sites that refuse it");
   flags.flag("--wait", options->wait, "Wait for the merge, and exit with its status");
   flags.flag("--dry-run", options->dry_run, "Print the scripts, and do nothing");
   flags.flag("--json", options->json, "Print JSON");

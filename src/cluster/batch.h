@@ -16,6 +16,7 @@ struct BatchRequest {
   int shards = 1;
   std::optional<Bytes> memory;
   std::optional<int> cpus;
+  bool site_sets_memory = false;
   bool has_work_dir = false;
   Strings sbatch_arguments;
 };

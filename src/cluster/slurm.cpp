@@ -1,6 +1,7 @@
 #include "cluster/slurm.h"
 
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
@@ -16,11 +17,18 @@ namespace {
 
 constexpr int kFormat = 1;
 
+struct JobId {
+  std::string number;
+  std::string cluster;  // Empty for the default one.
+};
+
 struct Record {
   std::string array_id;
   std::string merge_id;
   int shards = 0;
   fs::path shards_dir;
+  std::string cluster;
+  std::string user;
 };
 
 fs::path record_file(const fs::path& out) { return slurm_dir(out) / "submission.json"; }
@@ -35,12 +43,13 @@ Record read_record(const fs::path& out) {
       record_file(out), kFormat, "delete it, and submit again", [&](const Json& json) {
         const auto text = [&](const char* key) { return json.at(key).get<std::string>(); };
         record = {text("array"), text("merge"), json.at("shards").get<int>(),
-                  slurm_dir(out) / text("folder")};
+                  slurm_dir(out) / text("folder"), json.value("cluster", ""), json.value("user", "")};
       });
   return record;
 }
 
-std::string slurm(const Strings& argv) {
+std::string slurm(Strings argv, const std::string& cluster = "") {
+  if (!cluster.empty()) argv.insert(argv.begin() + 1, "--clusters=" + cluster);
   if (!find_program(argv.front())) {
     throw Error(argv.front() + " is not on PATH", "run this on a login node of a Slurm cluster");
   }
@@ -59,15 +68,19 @@ std::string slurm(const Strings& argv) {
                   : "try again");
 }
 
-std::string submit_job(const BatchJob& job) {
+JobId submit_job(const BatchJob& job, const std::string& cluster = "") {
   write_script(job.file, job.script);
-  const auto answer = slurm(job.sbatch);  // "ID" or "ID;CLUSTER", perhaps after a site's greeting.
+  auto argv = job.sbatch;
+  // After the user's own, which may offer a choice of clusters.
+  if (!cluster.empty()) argv.insert(argv.end() - 1, "--clusters=" + cluster);
+  // "ID" or "ID;CLUSTER", perhaps after a site's greeting.
+  const auto answer = slurm(argv);
   const auto lines = split(answer, "\n");
-  auto id = lines.empty() ? "" : lines.back().substr(0, lines.back().find(';'));
-  if (!parse_integer(id)) {
+  const auto parts = lines.empty() ? Strings() : split(lines.back(), ";");
+  if (parts.empty() || !parse_integer(parts[0])) {
     throw Error(fmt::format("sbatch answered \"{}\", not with a job's id", trim(answer)));
   }
-  return id;
+  return {parts[0], parts.size() > 1 ? parts[1] : ""};
 }
 
 // The shards of an equal plan stay, so that a new submission goes on from the last.
@@ -97,19 +110,19 @@ void submit(const BatchRequest& request) {
         "wait for it, run `wheelmill slurm cancel`, or give another --out");
   }
   clear_earlier_results(request);
-  // It may lie in a source folder, where its logs would change the sources' digest.
-  write_file(slurm_dir(request.out) / "CACHEDIR.TAG",
-             "Signature: 8a477f597d28d172789f06886806bc55\n");
-  const auto array_id = submit_job(build_array(request));
+  tag_as_cache(slurm_dir(request.out));
+  const auto array = submit_job(build_array(request));
   try {
     replace_file(record_file(request.out),
                  to_pretty_text({{"format", kFormat},
-                                 {"array", array_id},
-                                 {"merge", submit_job(merge_job(request, array_id))},
+                                 {"array", array.number},
+                                 {"merge", submit_job(merge_job(request, array.number), array.cluster).number},
+{"cluster", array.cluster},
+{"user", std::to_string(::getuid())},
                                  {"shards", request.shards},
                                  {"folder", request.shards_dir.filename().string()}}));
   } catch (const Error&) {
-    slurm({"scancel", array_id});
+    slurm({"scancel", array.number}, array.cluster);
     throw;
   }
 }
@@ -118,9 +131,10 @@ SubmissionStatus submission_status(const fs::path& out) {
   const auto record = read_record(out);
   std::map<std::string, std::string> queued;
   // Given several ids, squeue does not mind those that it has forgotten.
-  for (const auto& line : split(slurm({"squeue", "--noheader", "--array", "--format", "%i %T",
-                                       "--jobs", record.array_id + "," + record.merge_id}),
-                                "\n")) {
+  Strings squeue{"squeue", "--noheader", "--array", "--format", "%i %T", "--jobs", record.array_id + "," + record.merge_id};
+  // Or the controller would send the whole cluster's queue.
+  if (!record.user.empty()) squeue.push_back("--user=" + record.user);
+  for (const auto& line : split(slurm(squeue, record.cluster), "\n")) {
     if (const auto words = split(line, " "); words.size() == 2) {
       queued[words[0]] = to_lower(words[1]);
     }
@@ -167,8 +181,8 @@ SubmissionStatus wait_for_submission(const fs::path& out) {
 
 void cancel_submission(const fs::path& out) {
   const auto record = read_record(out);
-  slurm({"scancel", "--quiet", record.merge_id,
-         record.array_id});  // The merge first, or it would start.
+  // The merge first, or it would start.
+  slurm({"scancel", "--quiet", record.merge_id, record.array_id}, record.cluster);
 }
 
 }  // namespace wheelmill

@@ -64,6 +64,11 @@ void sweep_partial_files(const fs::path& folder) {
   }
 }
 
+void tag_as_cache(const fs::path& folder) {
+  const auto tag = folder / "CACHEDIR.TAG";
+  if (!is_file(tag)) replace_file(tag, "Signature: 8a477f597d28d172789f06886806bc55\n");
+}
+
 bool is_own_folder(const fs::path& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&

@@ -17,6 +17,9 @@ void link_or_copy(const fs::path& from, const fs::path& to);
 // Removes the unfinished AtomicFiles that killed runs left in the folder.
 void sweep_partial_files(const fs::path& folder);
 
+// Keeps the folder out of backups, and out of the digest of a source folder that it lies in.
+void tag_as_cache(const fs::path& folder);
+
 // A real folder, not a link to one, that belongs to this user.
 bool is_own_folder(const fs::path& path);
 

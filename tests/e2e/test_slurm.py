@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, ROOT, Project, cache_entries, published, run, wait_until, wheelmill
+from harness import BINARY, ROOT, Project, cache_entries, published, run, wait_until, wheelmill, write_script
 from slurm_cluster import cluster_in, why_unavailable
 
 SMALL = ["--memory", "3G", "--jobs", "1"]
@@ -103,6 +103,19 @@ def test_the_example_script_builds_within_its_allocation(cluster, saxpy):
     cluster.run("sbatch", "--wait", path, *resources, example, cwd=saxpy.folder)
     assert saxpy.report["memory"]["limit"] == 2 * 2**30
     assert saxpy.report["cpus"] == 1
+
+
+@pytest.mark.compiles
+def test_jobs_are_followed_to_the_cluster_that_took_them(project, tmp_path):
+    """Several real clusters would need slurmdbd."""
+    for name, answer in (("sbatch", "7;west"), ("squeue", "7_1 RUNNING"), ("scancel", "")):
+        write_script(tmp_path / "bin" / name, f'echo "$*" >"$0.log"; echo "{answer}"')
+    options = {"cwd": project.folder, "env": {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}}
+    run(*submit_command(project, "--site-memory", "--", "--clusters=east,west"), **options)
+    wheelmill("slurm", "cancel", project.out, **options)
+    calls = [log.read_text().split() for log in (tmp_path / "bin").glob("*.log")]
+    assert ["--clusters=west" in words for words in calls] == [True] * 3
+    assert not any(word.startswith("--mem") for words in calls for word in words)
 
 
 def test_a_dry_run_prints_the_scripts_and_does_nothing(project):
