@@ -8,14 +8,26 @@
 #include "util/error.h"
 
 namespace wheelmill {
+namespace {
+
+// What torch pins, such as triton, is as much a part of it. Constraints may not have extras.
+constexpr const char* kPrintPinsOfTorch = R"py(
+import importlib.metadata, re
+for requirement in importlib.metadata.requires("torch") or []:
+    if "==" in requirement.partition(";")[0] and "extra" not in requirement:
+        print(re.sub(r"\[.*?\]", "", requirement))
+)py";
+
+}  // namespace
 
 void install_wheels(const Paths& wheels, const HostPython& python, bool offline) {
-  // An override that no platform matches takes torch out of the wheels' requirements.
   const TempDir scratch(system_temp_dir(), "wheelmill");
-  write_file(scratch.path() / "overrides.txt", "torch; sys_platform == 'never'\n");
+  write_file(scratch.path() / "overrides.txt", kWithoutTorch);
+  write_file(scratch.path() / "pins.txt",
+             run({.argv = {python.executable, "-c", kPrintPinsOfTorch}, .cwd = "/"}).out);
 
-  Strings arguments{"install",         "--quiet",     "--python",
-                    python.executable, "--overrides", scratch.path() / "overrides.txt"};
+  Strings arguments{"install", "--quiet", "--python", python.executable};
+  append(arguments, {"--overrides", scratch.path() / "overrides.txt", "--constraints", scratch.path() / "pins.txt"});
   if (offline) arguments.emplace_back("--offline");
   for (const auto& wheel : wheels) {
     // A rebuilt wheel has the version of the one that it replaces.

@@ -27,6 +27,13 @@ std::optional<Version> special_cuda(const NameClaims& claims, const Compat& comp
   return newest;
 }
 
+// As PEP 440 has it: 1.0.dev1, 1.0rc1, 1.0, 1.0.post1.
+auto release_order(const std::string& text) {
+  const auto [numbers, suffix] = Version::parse(text).value_or(Version());
+  const int stage = suffix.starts_with(".dev") ? 0 : suffix.starts_with(".post") ? 3 : suffix.empty() ? 2 : 1;
+  return std::tuple(numbers, stage, suffix.substr(0, 1), suffix.size(), suffix);
+}
+
 std::string folder_url(std::string_view parent, std::string_view name) {
   consume_suffix(parent, "/");
   return fmt::format("{}/{}/", parent, name);
@@ -61,7 +68,7 @@ std::string InstallerSettings::pyproject() const {
   if (torch_backend) text += index_table("pytorch", torch_index_url);
   text += "[tool.uv.sources]\n";
   for (const auto& project : projects) text += project + " = { index = \"wheelmill\" }\n";
-  if (torch_backend) text += "torch = { index = \"pytorch\" }\n";
+  if (torch_backend) text += "torch = { index = \"pytorch\" }  # List torch in your dependencies too.\n";
   return text;
 }
 
@@ -71,7 +78,7 @@ InstallerSettings installer_settings(const std::string& variant, const IndexedWh
   std::map<std::string, WheelName> newest;
   for (const auto& wheel : wheels) {
     auto& best = newest[normalize_distribution(wheel.name.distribution, '-')];
-    if (Version::parse(best.version) <= Version::parse(wheel.name.version)) best = wheel.name;
+    if (release_order(best.version) <= release_order(wheel.name.version)) best = wheel.name;
   }
   InstallerSettings settings{.index_url = folder_url(simple_url, variant)};
   for (const auto& [project, name] : newest) {

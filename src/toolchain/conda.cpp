@@ -7,6 +7,7 @@
 #include "toolchain/download_error.h"
 #include "util/file_lock.h"
 #include "util/hash.h"
+#include "util/http.h"
 #include "util/json.h"
 
 namespace wheelmill {
@@ -32,7 +33,8 @@ Command micromamba(const Strings& arguments, const Store& store) {
 std::string channel_url(const Store& store) {
   const auto settings = Json::parse(run_checked(micromamba({"config", "list", "--json"}, store)));
   const Json::json_pointer mirror(fmt::format("/mirrored_channels/{}/0", kChannel));
-  if (settings.contains(mirror)) return settings.at(mirror).get<std::string>() + "/";
+  // micromamba shows a password as stars.
+  if (settings.contains(mirror)) return without_secrets(settings.at(mirror).get<std::string>()) + "/";
   const auto platform_url = Json::parse(run_checked(micromamba({"info", "--json"}, store)))
                                 .at("channels")
                                 .at(0)

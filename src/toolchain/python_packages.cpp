@@ -17,9 +17,8 @@ PinnedEnvironment solve_packages(const PackagesRequest& request, const fs::path&
   Strings arguments{"compile", "--format", "pylock.toml"};
   append(arguments, for_interpreter(interpreter));
   append(arguments, request.index_arguments);
-  const auto result = run_uv_on(
-      request.specs, arguments, store,
-      request.with_torch ? "" : R"(override-dependencies = ["torch; sys_platform == 'never'"])");
+  if (!request.with_torch) append(arguments, {"--overrides", "overrides.txt"});
+  const auto result = run_uv_on(request.specs, arguments, store, {{"overrides.txt", kWithoutTorch}});
   if (!result.ok()) {
     throw Error(
         fmt::format("{} cannot be locked ({}):\n{}", request.name, join(request.specs, ", "),

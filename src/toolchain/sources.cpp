@@ -31,7 +31,7 @@ Sdist find_sdist(const std::string& release, const FindInterpreter& interpreter,
       run_uv_on({release},
                 {"compile", "--no-deps", "--no-binary", ":all:", "--format", "pylock.toml",
                  "--python", interpreter()},
-                store, fmt::format("[[dependency-metadata]]\nname = \"{}\"\n", name));
+                store, {{"uv.toml", fmt::format("[[dependency-metadata]]\nname = \"{}\"\n", name)}});
   if (!result.ok()) {
     throw Error(
         fmt::format("no sdist of {} was found:\n{}", release, trim(result.err)),
@@ -40,7 +40,8 @@ Sdist find_sdist(const std::string& release, const FindInterpreter& interpreter,
   }
   const auto sdist =
       Value::parse(result.out, "uv's answer").at("packages").items().at(0).at("sdist");
-  return {sdist.text_or("url", "file://" + sdist.text_or("path", "")),
+  const auto url = sdist.text_or("url", "file://" + sdist.text_or("path", ""));
+  return {with_index_credentials(url, uv_pip({}).environment),
           sdist.at("hashes").at("sha256").text()};
 }
 

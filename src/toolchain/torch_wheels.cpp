@@ -25,8 +25,10 @@ ProcessResult run_uv(Strings arguments, const std::string& requirement, const To
 Strings TorchRequest::index_arguments() const {
   if (on_pypi) return {};
   const auto mirror = lookup(inherited_environment(), variable::kTorchIndex);
-  return mirror ? Strings{"--default-index", *mirror + "/" + cuda_label(cuda)}
-                : Strings{"--torch-backend", cuda_label(cuda)};
+  if (!mirror) return {"--torch-backend", cuda_label(cuda)};
+  // As the default alone, it would come after any extra index of the user's.
+  const auto url = *mirror + "/" + cuda_label(cuda);
+  return {"--index", url, "--default-index", url};
 }
 
 PinnedTorch pin_torch(const TorchRequest& request, const fs::path& interpreter,

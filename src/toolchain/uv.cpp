@@ -2,6 +2,7 @@
 
 #include "plan/data.h"
 #include "plan/document.h"
+#include "util/http.h"
 
 namespace wheelmill {
 namespace {
@@ -39,6 +40,18 @@ std::optional<std::string> mirror_from_pip_settings(const Environment& environme
   return std::nullopt;
 }
 
+std::string with_index_credentials(const std::string& url, const Environment& uv_environment) {
+  for (const auto* name : {"UV_DEFAULT_INDEX", "UV_INDEX_URL"}) {
+    const auto index = lookup(uv_environment, name).value_or("");
+    const auto server = index.substr(0, index.find('/', index.find("://") + 3)) + "/";
+    std::string_view path = url;
+    if (contains(server, "@") && consume_prefix(path, without_secrets(server))) {
+      return server + std::string(path);
+    }
+  }
+  return url;
+}
+
 Command uv_pip(const Strings& arguments) {
   // Run from the root, or the settings of whatever project we are started in would apply.
   Command command{.argv = {require_tool("uv"), "pip"}, .cwd = "/"};
@@ -47,15 +60,21 @@ Command uv_pip(const Strings& arguments) {
   command.environment.erase("UV_TORCH_BACKEND");
   if (const auto mirror = mirror_from_pip_settings(command.environment)) {
     command.environment["UV_DEFAULT_INDEX"] = *mirror;
+    // Trust whom pip trusts: uv has roots of its own, which lack a company's.
+    command.environment.emplace("UV_SYSTEM_CERTS", "true");
+    if (const auto roots = lookup(command.environment, "PIP_CERT")) {
+      command.environment.emplace("SSL_CERT_FILE", *roots);
+    }
   }
   return command;
 }
 
 ProcessResult run_uv_on(const Strings& requirements, Strings arguments, const Store& store,
-                        const std::string& settings) {
+                        const std::map<std::string, std::string>& files) {
   const TempDir scratch(store.folder("tmp"));
   write_file(scratch.path() / "requirements.txt", join(requirements, "\n") + "\n");
-  write_file(scratch.path() / "uv.toml", settings);
+  write_file(scratch.path() / "uv.toml", "");  // Ends the search for a project's settings.
+  for (const auto& [name, text] : files) write_file(scratch.path() / name, text);
   append(arguments, {"--quiet", "--cache-dir", store.folder("uv")});
   if (arguments.front() == "install") arguments.emplace_back("--requirements");
   arguments.emplace_back("requirements.txt");

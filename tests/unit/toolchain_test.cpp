@@ -39,6 +39,15 @@ TEST_CASE("unpinning one thing leaves the rest") {
   CHECK_FALSE(unpin(lock, "nothing"));
 }
 
+TEST_CASE("an index's password goes to that server alone") {
+  const Environment environment{{"UV_DEFAULT_INDEX", "http://me:secret@mirror.invalid/simple"}};
+  CHECK(with_index_credentials("http://mirror.invalid/a.tar.gz", environment) ==
+        "http://me:secret@mirror.invalid/a.tar.gz");
+  for (const auto* url : {"http://mirror.invalid.other.invalid/a", "file:///a"}) {
+    CHECK(with_index_credentials(url, environment) == url);
+  }
+}
+
 TEST_CASE("pip's mirror is used unless uv has its own") {
   const Scratch home;
   home.write(
