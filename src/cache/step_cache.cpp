@@ -9,6 +9,7 @@
 
 #include "cache/entry.h"
 #include "cache/remote_cache.h"
+#include "util/disk.h"
 #include "util/hash.h"
 
 namespace wheelmill {
@@ -22,14 +23,13 @@ struct Entry {
   std::pair<std::time_t, long> used;
 };
 
-// Most recently used first. Files that a killed writer left are among them, so they too are pruned
-// in the end.
+// Most recently used first.
 std::vector<Entry> list_entries(const fs::path& root) {
   std::vector<Entry> entries;
   for (const auto& bucket : list_folder(root)) {
     for (const auto& path : list_folder(bucket)) {
       struct stat status{};
-      if (::stat(path.c_str(), &status) == 0) {
+      if (path.extension() != ".partial" && ::stat(path.c_str(), &status) == 0) {
         entries.push_back({path, status.st_size, {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}});
       }
     }
@@ -75,6 +75,7 @@ std::optional<std::string> StepCache::restore_local(const std::string& key, cons
 void StepCache::store(const std::string& key, const Strings& files, const fs::path& folder,
                       const std::string& log) const {
   const auto path = entry_path(key);
+  tag_as_cache(root_.parent_path());
   write_entry(path, key, files, folder, log);
   if (remote_ != nullptr && is_file(path)) remote_->put(key, path);
 }
@@ -118,6 +119,7 @@ CacheSize StepCache::size() const {
 }
 
 CacheSize StepCache::prune(Bytes keep) const {
+  for (const auto& bucket : list_folder(root_)) sweep_partial_files(bucket);
   CacheSize removed;
   for (const auto& entry : list_entries(root_)) {
     keep -= entry.size;

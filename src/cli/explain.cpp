@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "util/error.h"
@@ -17,6 +19,8 @@ std::string read_log(const std::optional<std::string>& file) {
     require_file(*file, kFix);
     return read_file(*file);
   }
+  // A pipe may never end, and there is nothing to wind down.
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
   std::string log;
   Descriptor(dup(STDIN_FILENO), "standard input").read_to_end([&](auto bytes) { log += bytes; });
   return log;

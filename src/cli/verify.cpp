@@ -6,6 +6,7 @@
 #include "cli/build_flags.h"
 #include "cli/commands.h"
 #include "cli/findings.h"
+#include "util/error.h"
 
 namespace wheelmill {
 namespace {
@@ -28,6 +29,9 @@ Findings rebuild_and_compare(VerifyOptions options) {
   Project project(options.request);
   const auto report = build_and_summarize(project, options.build);
 
+  if (exit_status_of(report) == 0 && finished_wheels(report, options.build.out).empty()) {
+    throw UsageError("the rebuild made no wheel to compare", "drop --compile-only and --shard");
+  }
   auto findings = compare_with_rebuild(options.folder, options.build.out);
   if (exit_status_of(report) != 0) {
     findings.push_back(

@@ -9,6 +9,7 @@
 
 #include "plan/wheel_name.h"
 #include "util/error.h"
+#include "util/stop.h"
 #include "util/text.h"
 
 namespace wheelmill {
@@ -122,6 +123,7 @@ void WheelArchive::stream(const Member& member, const ChunkSink& sink) const {
   for (Bytes left = member.size;;) {
     const auto count = zip_fread(source.get(), filling.data(), filling.size());
     if (sinking.valid()) sinking.get();
+    throw_if_stopped();
     if (count < 0) damaged(zip_file_strerror(source.get()));
     if (count > left) damaged("it is larger than the archive says, like a zip bomb");
     if (count == 0 && left > 0) damaged("it is smaller than the archive says");

@@ -10,13 +10,6 @@ namespace {
 
 constexpr std::array kAllAxes{Axis::kCuda, Axis::kTorch, Axis::kPython, Axis::kAbi, Axis::kArch};
 
-ArchSet read_arch_set(const Value& value) {
-  std::vector<Arch> archs;
-  for (const auto& item : value.items()) append(archs, item.as(parse_archs));
-  if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
-  return make_arch_set(archs);
-}
-
 // A flat list is one wheel's archs; a list of lists is an axis.
 std::vector<ArchSet> read_arch_axis(const Value& value) {
   const auto items = value.items();
@@ -32,6 +25,13 @@ bool admits(const std::vector<T>& values, const T& value) {
 }
 
 }  // namespace
+
+ArchSet read_arch_set(const Value& value) {
+  std::vector<Arch> archs;
+  for (const auto& item : value.items()) append(archs, item.as(parse_archs));
+  if (archs.empty()) value.fail("arch holds an empty list", "name an arch, such as \"8.0\"");
+  return make_arch_set(archs);
+}
 
 std::string to_string(Axis axis) {
   constexpr std::array kNames{"cuda", "torch", "python", "abi", "arch"};

@@ -33,6 +33,7 @@ struct Axes {
 
 // Reads the axes among a table's keys. Throws UsageError.
 Axes read_axes(const Value& table);
+ArchSet read_arch_set(const Value& value);
 Strings with_axis_keys(Strings keys);
 
 }  // namespace wheelmill

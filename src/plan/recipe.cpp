@@ -26,9 +26,7 @@ Strings existing_paths(const Value& table, std::string_view key, const Shape& sh
 SourceGroup read_group(const Value& table) {
   table.allow_only({"arch", "sources", "defines", "nvcc-flags"});
   table.at("sources");
-  std::vector<Arch> archs;
-  for (const auto& item : table.at("arch").items()) append(archs, item.as(parse_archs));
-  return {.archs = make_arch_set(archs),
+  return {.archs = read_arch_set(table.at("arch")),
           .sources = shaped_list(table, "sources", kInnerPath),
           .defines = shaped_list(table, "defines", kLine),
           .nvcc_flags = shaped_list(table, "nvcc-flags", kLine)};
@@ -81,6 +79,9 @@ void read_native_keys(const Value& root, Recipe& recipe) {
   recipe.license = shaped_or(root, "license", kLine);
   recipe.dependencies = shaped_list(root, "dependencies", kLine);
   recipe.license_files = existing_paths(root, "license-files", kLine, source_dir);
+  for (const auto& item : root.items_at("license-files")) {
+    if (is_folder(source_dir / item.text())) item.fail(item.text() + " is a folder", "name its files");
+  }
   recipe.packages = existing_paths(root, "packages", kInnerPath, source_dir);
   recipe.build_info = shaped_or(root, "build-info", kInnerPath);
   for (const auto& table : root.items_at("extension")) {

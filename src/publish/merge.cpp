@@ -78,7 +78,11 @@ class Merger {
         manifest.failed[id] = code;
         manifest.pending.erase(id);
       }
-      manifest.pending.insert(all_.pending.begin(), all_.pending.end());
+      // Another shard's wheels may be here from an earlier merge.
+      const auto built = built_cells(manifest);
+      for (const auto& id : all_.pending) {
+        if (std::ranges::find(built, id) == built.end()) manifest.pending.insert(id);
+      }
       out.index(manifest);
     });
     return files;
