@@ -61,10 +61,8 @@ int run_command(const Strings& argv, const ProjectRequest& request, const BuildO
   const int status = run(command, {.nice = options.nice, .streams = Streams::kForeground}).status;
 
   if (const auto failure = toolkit.server().failure()) spdlog::error("{}", describe(*failure));
-  const auto steps = mill.log.counts();
-  spdlog::info("steps: {} run, {} cached, {} uncacheable; peak memory {} of {}", steps.run,
-               steps.cached, steps.uncacheable, format_bytes(mill.governor.status().peak),
-               format_bytes(limits.memory));
+  spdlog::info("steps: {}; peak memory {} of {}", mill.log.counts().str(),
+               format_bytes(mill.governor.status().peak), format_bytes(limits.memory));
   if (options.cache_max) mill.cache.prune(*options.cache_max);
   return status;
 }

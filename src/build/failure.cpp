@@ -68,9 +68,9 @@ Finding diagnose_build_log(std::string_view log, const std::string& code) {
 }
 
 Finding to_finding(const std::exception& exception) {
-  const auto error = as_error(exception);
-  return {error.code().empty() ? "build-failed" : error.code(), Severity::kError, error.what(),
-          error.fix()};
+  auto finding = finding_of(as_error(exception));
+  if (finding.code.empty()) finding.code = "build-failed";
+  return finding;
 }
 
 }  // namespace wheelmill

@@ -27,7 +27,8 @@ void install_wheels(const Paths& wheels, const HostPython& python, bool offline)
              run({.argv = {python.executable, "-c", kPrintPinsOfTorch}, .cwd = "/"}).out);
 
   Strings arguments{"install", "--quiet", "--python", python.executable};
-  append(arguments, {"--overrides", scratch.path() / "overrides.txt", "--constraints", scratch.path() / "pins.txt"});
+  append(arguments, {"--overrides", scratch.path() / "overrides.txt", "--constraints",
+                     scratch.path() / "pins.txt"});
   if (offline) arguments.emplace_back("--offline");
   for (const auto& wheel : wheels) {
     // A rebuilt wheel has the version of the one that it replaces.

@@ -58,9 +58,7 @@ class ExtensionBuild {
         wheel_(wheel),
         toolchain_(toolchain),
         source_(source),
-        python_abi_(extension.python_abi == PythonAbi::kAbi3 && wheel.python.free_threaded
-                        ? PythonAbi::kCpython
-                        : extension.python_abi) {}
+        python_abi_(effective_abi(extension.python_abi, wheel.python)) {}
 
   // Returns the library's path in the wheel.
   std::string add_to(NinjaFile& ninja, const SourceTree& tree) const {
@@ -194,13 +192,12 @@ Members compile_extensions(const PlannedWheel& wheel, const SourceTree& tree,
 }  // namespace
 
 void check_sources(const Recipe& recipe, const SourceTree& tree) {
-  const Strings endings{".cu", ".cpp", ".cc", ".cxx"};
   for (const auto& extension : recipe.extensions) {
     for (const auto& [file, group] : sources_of(extension, tree)) {
-      if (std::ranges::count(endings, fs::path(file).extension().string()) > 0) continue;
+      if (is_compilable(file)) continue;
       throw UsageError(
           fmt::format("{}: {} is among the sources, and cannot be compiled", extension.place, file),
-          "match only files that end in " + join(endings, ", "));
+          "match only files that end in " + join(kSourceEndings, ", "));
     }
   }
 }

@@ -8,10 +8,13 @@
 
 namespace wheelmill {
 
+inline constexpr const char* kDefaultOut = "wheelhouse";
+
 struct BuildOptions {
-  fs::path out = "wheelhouse";
+  fs::path out = kDefaultOut;
   std::optional<fs::path> cache_dir;
   std::optional<fs::path> work_dir;
+  Paths not_sources;  // Should they lie in a source folder, as `out` and the cache may.
   std::optional<Bytes> cache_max;
   RemoteOptions remote;  // With no URL, there is none.
   LimitRequest limits;

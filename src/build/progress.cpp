@@ -8,7 +8,7 @@ std::optional<Seconds> BuildStatus::time_left() const {
   for (const auto& [id, wheel] : active) {
     done += wheel.files == 0 ? 0 : static_cast<double>(wheel.files_done) / wheel.files;
   }
-  if (done < kEnoughToGoBy) return std::nullopt;
+  if (done < kEnoughToGoBy || done >= wheels) return std::nullopt;
   return elapsed * (wheels - done) / done;
 }
 

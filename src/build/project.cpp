@@ -1,11 +1,12 @@
 #include "build/project.h"
 
-#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 
 #include "build/folders.h"
 #include "toolchain/host_compiler.h"
+#include "toolchain/host_gpus.h"
 #include "toolchain/sources.h"
 
 namespace wheelmill {
@@ -121,6 +122,7 @@ bool Project::update_lock() {
 
   if (lock_ == read_lock(lock_file_)) return false;
   write_lock(lock_, lock_file_);
+  spdlog::info("wrote {}", lock_file_.string());
   return true;
 }
 

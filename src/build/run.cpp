@@ -79,6 +79,7 @@ class Run {
     if (known == sources_.end()) {
       auto ignored = project_.own_paths();
       append(ignored, {options_.out, cache_dir_});
+      append(ignored, options_.not_sources);
       SourceTree tree(recipe, project_.source_dir(wheel), ignored);
       known = sources_.emplace(recipe.name, Sources{std::move(tree)}).first;
       check_sources(recipe, known->second.tree);
@@ -255,7 +256,7 @@ class Run {
 
 RunReport build_project(Project& project, const BuildOptions& options,
                         const ShowProgress& show_progress) {
-  if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
+  project.update_lock();
   return Run(project, options).execute(show_progress);
 }
 

@@ -7,6 +7,7 @@
 #include "build/failure.h"
 #include "inspect/doctor.h"
 #include "sandbox/sandbox.h"
+#include "toolchain/host_gpus.h"
 #include "util/process.h"
 
 namespace wheelmill {
@@ -72,13 +73,6 @@ std::string build_command(const HostPython& python, const ArchSet& gpus, const C
                     : Strings{"--env", python.executable});
   append(words, {"--arch", gpus.empty() ? "ARCH" : join(to_strings(gpus), ",")});
   return shell_join(words);
-}
-
-std::optional<Version> host_driver() {
-  if (!find_program("nvidia-smi")) return std::nullopt;
-  const auto result = run({{"nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"}});
-  const auto lines = split(result.out, "\r\n");
-  return result.ok() && !lines.empty() ? Version::parse(trim(lines.front())) : std::nullopt;
 }
 
 }  // namespace

@@ -75,7 +75,6 @@ std::optional<std::string> StepCache::restore_local(const std::string& key, cons
 void StepCache::store(const std::string& key, const Strings& files, const fs::path& folder,
                       const std::string& log) const {
   const auto path = entry_path(key);
-  tag_as_cache(root_.parent_path());
   write_entry(path, key, files, folder, log);
   if (remote_ != nullptr && is_file(path)) remote_->put(key, path);
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/build_flags.h"
+#include "cli/build_outcome.h"
 #include "cli/commands.h"
 
 namespace wheelmill {

@@ -1,17 +1,10 @@
 #include "cli/build_flags.h"
 
-#include <fcntl.h>
-#include <spdlog/spdlog.h>
-
-#include <algorithm>
+#include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/progress_display.h"
-#include "cluster/allocation.h"
 #include "plan/variables.h"
-#include "publish/github.h"
 #include "util/error.h"
-#include "util/stop.h"
 
 namespace wheelmill {
 namespace {
@@ -26,17 +19,6 @@ void declare_axis(const Flags& flags, Axes& axes, Axis axis, std::vector<Value>&
     for (const auto& item : items.empty() ? Strings{text} : items) values.push_back(parse(item));
     axes.places[axis] = name;
   });
-}
-
-std::size_t count_in(const RunReport& report, WheelState state) {
-  return static_cast<std::size_t>(std::ranges::count(report.wheels, state, &WheelResult::state));
-}
-
-void tell_github(const RunReport& report) {
-  fmt::print(stderr, "{}", github_annotations(report));
-  if (const auto summary = lookup(inherited_environment(), "GITHUB_STEP_SUMMARY")) {
-    Descriptor::open(*summary, O_WRONLY | O_CREAT | O_APPEND).write(github_summary(report));
-  }
 }
 
 }  // namespace
@@ -134,53 +116,6 @@ void accept_build_flags(const Flags& flags) {
 void declare_out_flag(const Flags& flags, BuildOptions& options) {
   flags.option("--out DIR", "The output folder (default wheelhouse)",
                [&](const std::string& text) { options.out = text; });
-}
-
-RunReport build_and_summarize(Project& project, const BuildOptions& options) {
-  const auto allocation = slurm_deadline();
-  if (allocation) {
-    spdlog::info("this Slurm job leaves {} to build in", format_duration(*allocation));
-  }
-  if (options.deadline || allocation) {
-    stop_after(
-        std::min(options.deadline.value_or(Seconds::max()), allocation.value_or(Seconds::max())));
-  }
-  auto report = build_project(project, options, show_progress);
-  if (lookup(inherited_environment(), "GITHUB_ACTIONS") == "true") tell_github(report);
-  Strings tally;
-  for (const auto state : {WheelState::kBuilt, WheelState::kCached, WheelState::kCompiled,
-                           WheelState::kFailed, WheelState::kPending}) {
-    if (const auto count = count_in(report, state)) {
-      tally.push_back(fmt::format("{} {}", count, to_string(state)));
-    }
-  }
-  const auto& steps = report.counts;
-  if (report.steps.empty()) {
-    spdlog::info("wheels: {}", tally.empty() ? "none in this shard" : join(tally, ", "));
-  } else {
-    spdlog::info("wheels: {}; steps: {} run, {} cached, {} uncacheable; peak memory {}; {}",
-                 join(tally, ", "), steps.run, steps.cached, steps.uncacheable,
-                 format_bytes(report.peak_memory), format_duration(report.time));
-  }
-  return report;
-}
-
-int exit_status_of(const RunReport& report) {
-  if (count_in(report, WheelState::kPending) == 0 || stop_reason() == StopReason::kFailure) {
-    return count_in(report, WheelState::kFailed) == 0 ? 0 : kExitFailed;
-  }
-  return exit_status_after_stop(report.counts.run > 0 || count_in(report, WheelState::kBuilt) > 0);
-}
-
-int exit_status_after_stop(bool made_progress) {
-  // Otherwise a scheduler that requeues on 75 would go round for ever.
-  if (stop_reason() == StopReason::kDeadline && !made_progress) {
-    spdlog::error("{}", describe(Error("the deadline passed before any step had finished",
-                                       "allow more time")));
-    return kExitFailed;
-  }
-  spdlog::info("stopped; the same command goes on from here");
-  return stop_reason() == StopReason::kInterrupt ? kExitInterrupted : kExitResumable;
 }
 
 }  // namespace wheelmill

@@ -22,9 +22,4 @@ void declare_build_flags(const Flags& flags, BuildOptions& options);
 void accept_build_flags(const Flags& flags);
 void declare_out_flag(const Flags& flags, BuildOptions& options);
 
-// Builds with a progress display, and logs a summary.
-RunReport build_and_summarize(Project& project, const BuildOptions& options);
-int exit_status_of(const RunReport& report);
-int exit_status_after_stop(bool made_progress);
-
 }  // namespace wheelmill

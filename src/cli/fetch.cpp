@@ -17,7 +17,7 @@ Action declare_fetch(const Flags& flags) {
 
   return [request, json] {
     Project project(*request);
-    if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
+    project.update_lock();
     project.fetch_all();
     spdlog::info("the store has all that is needed for {}",
                  count_of(project.plan().wheels.size(), "wheel"));

@@ -4,6 +4,7 @@
 
 #include "build/survey.h"
 #include "cli/build_flags.h"
+#include "cli/build_outcome.h"
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "inspect/doctor.h"

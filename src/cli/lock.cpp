@@ -37,7 +37,7 @@ Action declare_lock(const Flags& flags) {
       spdlog::info("this build downloads nothing, so there is nothing to lock");
       return 0;
     }
-    spdlog::info("the lock {}", changed ? "was written" : "is up to date");
+    if (!changed) spdlog::info("the lock is up to date");
     fmt::print("{}\n", file);
     return 0;
   };

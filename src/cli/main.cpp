@@ -1,7 +1,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
-#include "cli/build_flags.h"
+#include "cli/build_outcome.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "compile/launcher.h"
@@ -77,8 +77,7 @@ int main(int argc, char** argv) {
   } catch (const Stopped&) {
     return exit_status_after_stop(false);
   } catch (const std::exception& exception) {
-    const auto error = as_error(exception);
-    spdlog::info("{}", to_text({error.code(), Severity::kError, error.what(), error.fix()}));
+    spdlog::info("{}", to_text(finding_of(as_error(exception))));
     return dynamic_cast<const UsageError*>(&exception) != nullptr ? kExitBadInput : kExitFailed;
   }
 }

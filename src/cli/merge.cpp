@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "build/options.h"
 #include "cli/commands.h"
 #include "cli/findings.h"
 
@@ -22,7 +23,7 @@ Action declare_merge(const Flags& flags) {
 
   return [options] {
     const auto merged = merge_folders({options->folders.begin(), options->folders.end()},
-                                      options->out.value_or("wheelhouse"), options->partial);
+                                      options->out.value_or(kDefaultOut), options->partial);
     const Strings wheels(merged.wheels.begin(), merged.wheels.end());
     if (options->json) return print_json(merged.findings, {{"wheels", wheels}});
     for (const auto& finding : merged.findings) spdlog::info("{}", to_text(finding));

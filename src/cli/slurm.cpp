@@ -83,7 +83,7 @@ int submit_target(const SubmitOptions& options, const Flags& flags,
     }
     return 0;
   }
-  if (project.update_lock()) spdlog::info("wrote {}", project.lock_file().string());
+  project.update_lock();
   project.fetch_all();
   const auto request = batch_request(options, project, flags, sbatch_arguments);
   const OutputFolder out(request.out, project.plan());  // Refuses now what the merge would refuse.
@@ -127,13 +127,12 @@ Action declare_slurm_status(const Flags& flags) {
   const auto out = declare_folder(flags);
   const auto json = std::make_shared<bool>();
   flags.flag("--json", *json, "Print JSON");
-  return
-      [out, json] { return print_status(submission_status(out->value_or("wheelhouse")), *json); };
+  return [out, json] { return print_status(submission_status(out->value_or(kDefaultOut)), *json); };
 }
 
 Action declare_slurm_cancel(const Flags& flags) {
   return [out = declare_folder(flags)] {
-    cancel_submission(out->value_or("wheelhouse"));
+    cancel_submission(out->value_or(kDefaultOut));
     spdlog::info("cancelled; the same submit command goes on from here");
     return 0;
   };

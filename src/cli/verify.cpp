@@ -4,6 +4,7 @@
 
 #include "build/folders.h"
 #include "cli/build_flags.h"
+#include "cli/build_outcome.h"
 #include "cli/commands.h"
 #include "cli/findings.h"
 #include "util/error.h"
@@ -24,6 +25,7 @@ Findings rebuild_and_compare(VerifyOptions options) {
   options.request.target = *options.rebuild;
   options.request.locked = true;  // New pins would make it another build.
   options.build.out = scratch.path() / "out";
+  options.build.not_sources = {cache_dir(options.build.cache_dir)};
   options.build.cache_dir = scratch.path() / "cache";
   options.build.remote = {};
   Project project(options.request);

@@ -57,7 +57,8 @@ std::string preamble() {
 // sbatch refuses --mem beside another way to ask for memory.
 Strings memory_argument(const BatchRequest& request, Bytes memory) {
   const auto conflicts = [](const std::string& word) { return word.starts_with("--mem-per-"); };
-  if (request.site_sets_memory || std::ranges::any_of(request.sbatch_arguments, conflicts)) return {};
+  if (request.site_sets_memory || std::ranges::any_of(request.sbatch_arguments, conflicts))
+    return {};
   return {fmt::format("--mem={}M", (memory + kMiB - 1) / kMiB)};
 }
 

@@ -66,11 +66,11 @@ void keep_shard(Plan& plan, const Shard& shard) {
 
 std::set<std::string> files_of_other_shards(const Strings& files, const Shard& shard) {
   // Dealt out in turn, and each kind by itself: files that sort together mostly cost alike.
-  std::map<std::string, int> dealt{{".cu", 0}, {".cpp", 0}, {".cc", 0}, {".cxx", 0}};
+  std::map<std::string, int> dealt;
   std::set<std::string> others;
   for (const auto& file : files) {
-    const auto kind = dealt.find(fs::path(file).extension());
-    if (kind != dealt.end() && kind->second++ % shard.count + 1 != shard.number) {
+    if (is_compilable(file) &&
+        dealt[fs::path(file).extension()]++ % shard.count + 1 != shard.number) {
       others.insert(file);
     }
   }

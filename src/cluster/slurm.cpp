@@ -42,8 +42,12 @@ Record read_record(const fs::path& out) {
   read_versioned_json(
       record_file(out), kFormat, "delete it, and submit again", [&](const Json& json) {
         const auto text = [&](const char* key) { return json.at(key).get<std::string>(); };
-        record = {text("array"), text("merge"), json.at("shards").get<int>(),
-                  slurm_dir(out) / text("folder"), json.value("cluster", ""), json.value("user", "")};
+        record = {text("array"),
+                  text("merge"),
+                  json.at("shards").get<int>(),
+                  slurm_dir(out) / text("folder"),
+                  json.value("cluster", ""),
+                  json.value("user", "")};
       });
   return record;
 }
@@ -114,13 +118,14 @@ void submit(const BatchRequest& request) {
   const auto array = submit_job(build_array(request));
   try {
     replace_file(record_file(request.out),
-                 to_pretty_text({{"format", kFormat},
-                                 {"array", array.number},
-                                 {"merge", submit_job(merge_job(request, array.number), array.cluster).number},
-{"cluster", array.cluster},
-{"user", std::to_string(::getuid())},
-                                 {"shards", request.shards},
-                                 {"folder", request.shards_dir.filename().string()}}));
+                 to_pretty_text(
+                     {{"format", kFormat},
+                      {"array", array.number},
+                      {"merge", submit_job(merge_job(request, array.number), array.cluster).number},
+                      {"cluster", array.cluster},
+                      {"user", std::to_string(::getuid())},
+                      {"shards", request.shards},
+                      {"folder", request.shards_dir.filename().string()}}));
   } catch (const Error&) {
     slurm({"scancel", array.number}, array.cluster);
     throw;
@@ -131,7 +136,13 @@ SubmissionStatus submission_status(const fs::path& out) {
   const auto record = read_record(out);
   std::map<std::string, std::string> queued;
   // Given several ids, squeue does not mind those that it has forgotten.
-  Strings squeue{"squeue", "--noheader", "--array", "--format", "%i %T", "--jobs", record.array_id + "," + record.merge_id};
+  Strings squeue{"squeue",
+                 "--noheader",
+                 "--array",
+                 "--format",
+                 "%i %T",
+                 "--jobs",
+                 record.array_id + "," + record.merge_id};
   // Or the controller would send the whole cluster's queue.
   if (!record.user.empty()) squeue.push_back("--user=" + record.user);
   for (const auto& line : split(slurm(squeue, record.cluster), "\n")) {

@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 #include <gelf.h>
 
-#include <memory>
 #include <span>
+
+#include "util/elf_handle.h"
 
 namespace wheelmill {
 namespace {
@@ -25,10 +26,8 @@ std::string build_id_in(Elf_Data* notes) {
 }  // namespace
 
 std::optional<std::string> build_id_of(const fs::path& file) {
-  [[maybe_unused]] static const auto version = elf_version(EV_CURRENT);
   const auto descriptor = Descriptor::open_to_read(file);
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(descriptor.get(), ELF_C_READ, nullptr),
-                                                elf_end);
+  const auto elf = open_elf(descriptor);
   GElf_Ehdr header;
   if (gelf_getehdr(elf.get(), &header) == nullptr || header.e_type == ET_REL ||
       header.e_machine == EM_CUDA) {

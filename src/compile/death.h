@@ -10,8 +10,9 @@ namespace wheelmill {
 // gcc and nvcc outlive a child that is killed, so their messages count as much as their status.
 inline bool was_killed(int status, std::string_view log) {
   return status == 128 + SIGKILL ||
-         (status != 0 && (contains(log, "Killed signal terminated program") ||
-                          contains(log, "died due to signal 9") || contains(log, "terminated with signal 9")));
+         (status != 0 &&
+          (contains(log, "Killed signal terminated program") ||
+           contains(log, "died due to signal 9") || contains(log, "terminated with signal 9")));
 }
 
 inline bool has_crashed(int status, std::string_view log) {

@@ -47,8 +47,8 @@ void add_targets(std::string_view text, Targets& targets) {
   for (const auto& name : split(text, "=,[]\"'\\ ")) {
     const auto arch = arch_named(name);
     if (arch && virtual_arch) {
-codes.insert({*arch, *virtual_arch, name.starts_with("lto_"), name.starts_with("compute_")});
-}
+      codes.insert({*arch, *virtual_arch, name.starts_with("lto_"), name.starts_with("compute_")});
+    }
     if (!virtual_arch) virtual_arch = arch;
   }
   if (codes.empty() && virtual_arch) codes.insert({*virtual_arch, *virtual_arch});

@@ -8,6 +8,7 @@
 #include "compile/client.h"
 #include "compile/preprocessed.h"
 #include "compile/split_compile.h"
+#include "plan/recipe.h"
 #include "plan/variables.h"
 #include "util/error.h"
 
@@ -45,9 +46,8 @@ void add_folders_of(const Arguments& arguments, PathMap::Folders& folders) {
 }
 
 bool is_source_file(const Argument& argument) {
-  const auto ending = fs::path(argument.value).extension();
   return argument.role == Role::kInput &&
-         (ending == ".cu" || ending == ".cpp" || ending == ".cc" || ending == ".c");
+         (is_compilable(argument.value) || argument.value.ends_with(".c"));
 }
 
 class Launcher {

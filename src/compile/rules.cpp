@@ -93,7 +93,8 @@ AdjustedCommand apply_rules(const CommandRules& rules, Tool tool, const Strings&
     }
   }
   const bool has_archs = tool == Tool::kNvcc && !rules.archs.empty() &&
-                         (compiles || has_role(arguments, Role::kOutput)) && !must_keep_its_archs(spelled_out, compiles);
+                         (compiles || has_role(arguments, Role::kOutput)) &&
+                         !must_keep_its_archs(spelled_out, compiles);
   command.words =
       has_archs ? fit_archs(arguments, rules.archs, rules.add_archs) : words_without(arguments, {});
   if (rules.drop_absolute_rpaths && !compiles) {

@@ -1,6 +1,12 @@
 #include "compile/step_record.h"
 
+#include <fmt/format.h>
+
 namespace wheelmill {
+
+std::string StepCounts::str() const {
+  return fmt::format("{} run, {} cached, {} uncacheable", run, cached, uncacheable);
+}
 
 void StepLog::add(StepRecord record, Clock::time_point start) {
   record.start = start - began_;

@@ -34,6 +34,8 @@ struct StepCounts {
   int cached = 0;
   int uncacheable = 0;
   int retried = 0;
+
+  std::string str() const;
 };
 
 // All steps of a run, as they finish. Thread-safe.

@@ -14,7 +14,8 @@ struct Cost {
 // The cost of that shape which has a measured step's peak, time and mean memory.
 Cost fit_cost(Bytes peak, Bytes mean, Seconds time);
 
-// What to expect of a step that was ended part way: if it had passed its peak, it was still growing.
+// What to expect of a step that was ended part way: if it had passed its peak, it was still
+// growing.
 Cost cost_after_eviction(const Cost& expected, Bytes reached, Seconds elapsed);
 
 }  // namespace wheelmill

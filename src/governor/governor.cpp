@@ -110,7 +110,8 @@ Governor::Watched Governor::finish(const JobName& job, StepId id, const Attempt&
   const auto step = std::ranges::find(running_, id, &Running::id);
   const Seconds time = Clock::now() - watched.start;
   if (result.ok) {
-    const Bytes mean = watched.samples > 0 ? watched.sum_of_samples / watched.samples : watched.peak;
+    const Bytes mean =
+        watched.samples > 0 ? watched.sum_of_samples / watched.samples : watched.peak;
     history_.record(job, fit_cost(watched.peak, mean, time));
   } else if (result.killed || watched.evicted) {
     history_.assume(job, cost_after_eviction(step->expected, watched.peak, time));

@@ -32,7 +32,7 @@ History::Costs History::load(const fs::path& file) {
         const auto text = [&](const char* key) { return step.at(key).get<std::string>(); };
         costs[{text("project"), text("tool")}][text("subject")] = {
             step.at("peak").get<Bytes>(), Seconds(step.at("seconds").get<double>()),
- Seconds(step.value("rise", 0.0))};
+            Seconds(step.value("rise", 0.0))};
       }
     });
   } catch (const Error& error) {
@@ -103,7 +103,7 @@ void History::save() const {
                        {"subject", subject},
                        {"peak", cost.peak},
                        {"seconds", cost.time.count()},
-{"rise", cost.rise.count()}});
+                       {"rise", cost.rise.count()}});
     }
   }
   replace_file(file_, to_pretty_text({{"format", kFormat}, {"steps", steps}}));

@@ -4,10 +4,10 @@
 #include <gelf.h>
 
 #include <map>
-#include <memory>
 #include <set>
 
 #include "inspect/wheel_archive.h"
+#include "util/elf_handle.h"
 #include "util/hash.h"
 
 namespace wheelmill {
@@ -46,9 +46,7 @@ Digests section_digests(const WheelArchive& wheel, const std::string& name) {
   }
 
   const auto file = Descriptor::open_to_read(scratch.path() / "member");
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(
-      elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
+  const auto elf = open_elf(file, ELF_C_READ_MMAP);
   Digests digests;
   std::size_t names = 0;
   if (elf_getshdrstrndx(elf.get(), &names) != 0) return digests;

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <fstream>
-#include <memory>
 
+#include "util/elf_handle.h"
 #include "util/error.h"
 
 namespace wheelmill {
@@ -152,14 +152,12 @@ class Reader {
 
 std::optional<ElfFile> read_elf(const fs::path& file, const std::string& shown_as,
                                 ElfDetail detail) {
-  [[maybe_unused]] static const auto initialised = elf_version(EV_CURRENT);
   const auto descriptor = Descriptor::open_to_read(file);
   std::string magic(kElfMagic.size(), '\0');
   descriptor.read_some(magic);
   if (magic != kElfMagic) return std::nullopt;
 
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(descriptor.get(), ELF_C_READ, nullptr),
-                                                elf_end);
+  const auto elf = open_elf(descriptor);
   try {
     GElf_Ehdr header;
     require(gelf_getehdr(elf.get(), &header) != nullptr, "ELF header");

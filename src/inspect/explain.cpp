@@ -103,17 +103,12 @@ std::optional<LogText::Match> first_match(const Rule& rule, const LogText& log,
 
 Finding to_finding(const Rule& rule, const LogText::Match& match, const LogText& log) {
   constexpr std::size_t kLongestQuote = 300;
-  const auto fill = [&](std::string text) {
-    for (const auto& [name, value] : match.holes) {
-      text = replace_all(text, fmt::format("{{{}}}", name),
-                         name == "symbol" ? demangle(value) : value);
-    }
-    return text;
-  };
+  auto holes = match.holes;
+  holes["symbol"] = demangle(holes["symbol"]);
   return {rule.code, rule.evidence == Evidence::kAside ? Severity::kWarning : Severity::kError,
-          fmt::format("{}\nline {}: {}", fill(rule.cause), match.line + 1,
+          fmt::format("{}\nline {}: {}", fill_in(rule.cause, holes), match.line + 1,
                       log.line(match.line).substr(0, kLongestQuote)),
-          fill(rule.fix)};
+          fill_in(rule.fix, holes)};
 }
 
 }  // namespace

@@ -12,6 +12,10 @@ std::string to_string(Severity severity) {
   return severity == Severity::kWarning ? "warning" : "note";
 }
 
+Finding finding_of(const Error& error) {
+  return {error.code(), Severity::kError, error.what(), error.fix()};
+}
+
 bool has_error(const Findings& findings) {
   return std::ranges::count(findings, Severity::kError, &Finding::severity) > 0;
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "util/error.h"
 #include "util/text.h"
 
 namespace wheelmill {
@@ -21,6 +22,7 @@ using Findings = std::vector<Finding>;
 // "note", "warning" or "error".
 std::string to_string(Severity severity);
 
+Finding finding_of(const Error& error);
 bool has_error(const Findings& findings);
 
 // "error: MESSAGE [CODE]", with the fix on a line of its own and no final newline.

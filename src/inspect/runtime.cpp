@@ -6,8 +6,8 @@
 #include <set>
 
 #include "util/error.h"
-#include "util/json.h"
 #include "util/process.h"
+#include "util/python_query.h"
 
 namespace wheelmill {
 namespace {
@@ -82,13 +82,7 @@ std::optional<ElfFile> first_loadable(const Paths& candidates, const std::string
 }  // namespace
 
 Runtime probe_runtime(const fs::path& interpreter) {
-  // The last line, since imports may print.
-  const auto lines = split(run_checked({{interpreter, "-B", "-c", kProbe}}), "\n");
-  const auto facts = Json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
-  if (!facts.is_object()) {
-    throw UsageError(fmt::format("{} does not answer like a Python", interpreter.string()),
-                     "give --env an interpreter, or the folder of an environment");
-  }
+  const auto facts = ask_python(interpreter, kProbe);
   const auto loaded = facts.at("loaded").get<Strings>();
   Runtime runtime{.interpreter = interpreter,
                   .python = parse_python(facts.at("python").get<std::string>()),

@@ -55,7 +55,7 @@ std::optional<WheelContents> read_wheel(const fs::path& file, Findings& findings
   } catch (const Error& error) {
     // A full disk, say, is no finding about the wheel.
     if (error.code() != "not-a-wheel" && error.code() != "damaged-library") throw;
-    findings.push_back({.code = error.code(), .message = error.what(), .fix = error.fix()});
+    findings.push_back(finding_of(error));
     return std::nullopt;
   }
 }

@@ -33,7 +33,9 @@ std::optional<fs::path> find_tool(std::string_view name) {
 fs::path require_tool(std::string_view name) {
   if (const auto path = find_tool(name)) return *path;
   throw Error(fmt::format("{} is needed, and is not on PATH", name),
-              "install it, or start wheelmill through scripts/wheelmill, which does");
+              name == "git"
+                  ? "install it"
+                  : "install it, or start wheelmill through scripts/wheelmill, which does");
 }
 
 std::string_view program_version() { return kConfiguredVersion; }

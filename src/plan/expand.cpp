@@ -90,7 +90,7 @@ void require_axes(const Axes& axes, const std::string& prefix) {
 }  // namespace
 
 std::vector<Block> expand(const Matrix& matrix, const PlanFacts& facts) {
-  const auto prefix = matrix.file ? matrix.file->string() + ": " : "";
+  const auto prefix = matrix.error_prefix();
   std::vector<Block> blocks;
   std::set<Cell> seen;
   double total = 0;

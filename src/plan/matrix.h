@@ -30,6 +30,8 @@ struct Matrix {
   std::string platform = "manylinux_2_28";
   std::string build_number;
   std::string local_suffix;
+
+  std::string error_prefix() const { return file ? file->string() + ": " : ""; }
 };
 
 // A command's TARGET: a matrix file, or whatever load_reference() takes.

@@ -10,12 +10,6 @@
 namespace wheelmill {
 namespace {
 
-// The limited API does not cover free-threaded Pythons, so each gets a wheel of its own.
-PythonAbi effective_abi(const Recipe& recipe, const Python& python) {
-  const auto abi = recipe.python_abi();
-  return abi == PythonAbi::kAbi3 && python.free_threaded ? PythonAbi::kCpython : abi;
-}
-
 WheelName name_for(const Cell& cell, const Recipe& recipe, const Matrix& matrix, bool is_host) {
   WheelName name{.distribution = normalize_distribution(recipe.distribution, '_'),
                  .version = recipe.version,
@@ -30,7 +24,7 @@ WheelName name_for(const Cell& cell, const Recipe& recipe, const Matrix& matrix,
   }
   name.local = join(split(name.local + "." + matrix.local_suffix, "."), ".");
 
-  const auto abi = effective_abi(recipe, cell.python);
+  const auto abi = effective_abi(recipe.python_abi(), cell.python);
   if (abi == PythonAbi::kAbi3) {
     name.python = recipe.min_python.tag();
     name.abi = "abi3";
@@ -42,7 +36,7 @@ WheelName name_for(const Cell& cell, const Recipe& recipe, const Matrix& matrix,
 }
 
 Python python_to_build_with(const Cell& cell, const Recipe& recipe, const PlanFacts& facts) {
-  if (facts.installed || effective_abi(recipe, cell.python) == PythonAbi::kCpython) {
+  if (facts.installed || effective_abi(recipe.python_abi(), cell.python) == PythonAbi::kCpython) {
     return cell.python;
   }
   // 3.12 is the one Python that every torch since 2.4 has, so their downloads are shared.
@@ -98,7 +92,7 @@ std::string PlannedWheel::id() const {
 }
 
 Plan make_plan(const Matrix& matrix, const PlanFacts& facts) {
-  const auto prefix = matrix.file ? matrix.file->string() + ": " : "";
+  const auto prefix = matrix.error_prefix();
   std::map<std::string, std::shared_ptr<const Recipe>> recipes;
   for (const auto& recipe : matrix.recipes) recipes[recipe.name] = std::make_shared<Recipe>(recipe);
 

@@ -80,7 +80,8 @@ void read_native_keys(const Value& root, Recipe& recipe) {
   recipe.dependencies = shaped_list(root, "dependencies", kLine);
   recipe.license_files = existing_paths(root, "license-files", kLine, source_dir);
   for (const auto& item : root.items_at("license-files")) {
-    if (is_folder(source_dir / item.text())) item.fail(item.text() + " is a folder", "name its files");
+    if (is_folder(source_dir / item.text()))
+      item.fail(item.text() + " is a folder", "name its files");
   }
   recipe.packages = existing_paths(root, "packages", kInnerPath, source_dir);
   recipe.build_info = shaped_or(root, "build-info", kInnerPath);
@@ -136,12 +137,15 @@ void read_backend_keys(const Value& root, Recipe& recipe, Sha256& digest) {
   append(recipe.prebuilt, shaped_list(root, "prebuilt", kInnerPath));
 }
 
+Strings bundled_names() {
+  Strings names;
+  for (const auto& file : bundled_recipes()) names.push_back(file.stem());
+  return names;
+}
+
 // Only a bundled recipe can be extended, so there can be no loop.
 Recipe recipe_to_extend(const Value& name) {
-  const auto files = bundled_recipes();
-  Strings names;
-  for (const auto& file : files) names.push_back(file.stem());
-  auto recipe = load_recipe(files[name.one_of(names)]);
+  auto recipe = load_recipe(bundled_recipes()[name.one_of(bundled_names())]);
   if (recipe.builder != Builder::kPep517) {
     name.fail(recipe.name + " is a native recipe", "extend a pep517 one");
   }
@@ -156,6 +160,14 @@ ArchSet SourceGroup::archs_for(const ArchSet& cell) const {
     return std::ranges::any_of(cell, [&](const Arch& asked) { return asked.same_gpu(arch); });
   });
   return wanted;
+}
+
+PythonAbi effective_abi(PythonAbi abi, const Python& python) {
+  return abi == PythonAbi::kAbi3 && python.free_threaded ? PythonAbi::kCpython : abi;
+}
+
+bool is_compilable(const fs::path& file) {
+  return std::ranges::count(kSourceEndings, file.extension().native()) > 0;
 }
 
 PythonAbi Recipe::python_abi() const {
@@ -232,11 +244,7 @@ Recipe load_recipe(const fs::path& file) {
 
 fs::path find_recipe(std::string_view reference, const fs::path& base) {
   reference = trim(reference);
-  Strings names;
-  for (const auto& file : bundled_recipes()) {
-    names.push_back(file.stem());
-    if (names.back() == replace_all(to_lower(reference), "_", "-")) return file;
-  }
+  if (auto file = bundled_recipe(reference)) return *file;
   auto path = base / reference;
   if (is_folder(path)) path /= "recipe.toml";
   if (is_file(path)) return path.lexically_normal();
@@ -244,6 +252,7 @@ fs::path find_recipe(std::string_view reference, const fs::path& base) {
   if (contains(reference, "/") || path.has_extension()) {
     throw UsageError(fmt::format("{}: no such file", path.string()), "check the path");
   }
+  const auto names = bundled_names();
   const auto nearest = nearest_spelling(reference, names);
   throw UsageError(fmt::format("there is no recipe named \"{}\"", reference),
                    nearest ? fmt::format("write \"{}\"", *nearest)
@@ -262,6 +271,13 @@ std::vector<Recipe> load_recipe_and_companions(const fs::path& file) {
     }
   }
   return recipes;
+}
+
+std::optional<fs::path> bundled_recipe(std::string_view name) {
+  for (const auto& file : bundled_recipes()) {
+    if (file.stem() == replace_all(to_lower(name), "_", "-")) return file;
+  }
+  return std::nullopt;
 }
 
 Paths bundled_recipes() {

@@ -109,5 +109,12 @@ fs::path find_recipe(std::string_view reference, const fs::path& base);
 std::vector<Recipe> load_recipe_and_companions(const fs::path& file);
 
 Paths bundled_recipes();
+std::optional<fs::path> bundled_recipe(std::string_view name);
+
+// The limited API does not cover free-threaded Pythons, so each gets a wheel of its own.
+PythonAbi effective_abi(PythonAbi abi, const Python& python);
+
+inline const Strings kSourceEndings{".cu", ".cpp", ".cc", ".cxx"};
+bool is_compilable(const fs::path& file);
 
 }  // namespace wheelmill

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "plan/shape.h"
 #include "plan/wheel_name.h"
 #include "util/hash.h"
@@ -19,9 +17,8 @@ Recipe make_recipe(std::string_view name, Source source) {
                 .name = plain,
                 .builder = Builder::kPep517,
                 .distribution = plain};
-  for (const auto& file : bundled_recipes()) {
-    if (file.stem() != plain) continue;
-    if (auto bundled = load_recipe(file); bundled.builder == Builder::kPep517) {
+  if (const auto file = bundled_recipe(plain)) {
+    if (auto bundled = load_recipe(*file); bundled.builder == Builder::kPep517) {
       recipe = std::move(bundled);
     }
   }
@@ -77,10 +74,7 @@ std::optional<Recipe> recipe_for_package(std::string_view reference, const fs::p
   if (has_shape(std::string(reference), kPypiRelease)) {
     return make_recipe(trim(reference.substr(0, reference.find('='))), pypi_source(reference));
   }
-  const auto is_named = [&](const fs::path& file) {
-    return file.stem() == normalize_distribution(reference, '-');
-  };
-  if (reference.empty() || std::ranges::any_of(bundled_recipes(), is_named)) return std::nullopt;
+  if (reference.empty() || bundled_recipe(reference)) return std::nullopt;
   return recipe_for_path(base / reference);
 }
 

@@ -32,11 +32,9 @@ std::string github_annotations(const RunReport& report) {
 
 std::string github_summary(const RunReport& report) {
   auto text = fmt::format(
-      "### wheelmill\n\nSteps: {} run, {} cached, {} uncacheable. Peak memory {} of {}. Took "
-      "{}.\n\n"
+      "### wheelmill\n\nSteps: {}. Peak memory {} of {}. Took {}.\n\n"
       "| wheel | state | time |\n|---|---|---|\n",
-      report.counts.run, report.counts.cached, report.counts.uncacheable,
-      format_bytes(report.peak_memory), format_bytes(report.limits.memory),
+      report.counts.str(), format_bytes(report.peak_memory), format_bytes(report.limits.memory),
       format_duration(report.time));
   for (const auto& wheel : report.wheels) {
     text += fmt::format("| `{}` | {} | {} |\n", wheel.id, to_string(wheel.state),

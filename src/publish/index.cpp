@@ -103,9 +103,7 @@ WrittenIndex write_index(const fs::path& folder, const IndexOptions& options) {
       wheels.push_back(describe_wheel(file, options));
     } catch (const Error& error) {
       if (error.code().empty()) throw;
-      index.findings.push_back({.code = error.code(),
-                                .message = fmt::format("left out of the index: {}", error.what()),
-                                .fix = error.fix()});
+      index.findings.emplace_back(finding_of(error)).message.insert(0, "left out of the index: ");
     }
   }
   index.variants = group_by_variant(wheels);

@@ -30,7 +30,10 @@ std::optional<Version> special_cuda(const NameClaims& claims, const Compat& comp
 // As PEP 440 has it: 1.0.dev1, 1.0rc1, 1.0, 1.0.post1.
 auto release_order(const std::string& text) {
   const auto [numbers, suffix] = Version::parse(text).value_or(Version());
-  const int stage = suffix.starts_with(".dev") ? 0 : suffix.starts_with(".post") ? 3 : suffix.empty() ? 2 : 1;
+  const int stage = suffix.starts_with(".dev")    ? 0
+                    : suffix.starts_with(".post") ? 3
+                    : suffix.empty()              ? 2
+                                                  : 1;
   return std::tuple(numbers, stage, suffix.substr(0, 1), suffix.size(), suffix);
 }
 
@@ -68,7 +71,8 @@ std::string InstallerSettings::pyproject() const {
   if (torch_backend) text += index_table("pytorch", torch_index_url);
   text += "[tool.uv.sources]\n";
   for (const auto& project : projects) text += project + " = { index = \"wheelmill\" }\n";
-  if (torch_backend) text += "torch = { index = \"pytorch\" }  # List torch in your dependencies too.\n";
+  if (torch_backend)
+    text += "torch = { index = \"pytorch\" }  # List torch in your dependencies too.\n";
   return text;
 }
 

@@ -81,7 +81,7 @@ class Merger {
       // Another shard's wheels may be here from an earlier merge.
       const auto built = built_cells(manifest);
       for (const auto& id : all_.pending) {
-        if (std::ranges::find(built, id) == built.end()) manifest.pending.insert(id);
+        if (!built.contains(id)) manifest.pending.insert(id);
       }
       out.index(manifest);
     });

@@ -61,6 +61,17 @@ std::string to_string(StepKind kind) {
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
+std::string tally_of(const RunReport& report) {
+  Strings parts;
+  for (const auto state : {WheelState::kFailed, WheelState::kBuilt, WheelState::kCached,
+                           WheelState::kCompiled, WheelState::kPending}) {
+    if (const auto count = std::ranges::count(report.wheels, state, &WheelResult::state)) {
+      parts.push_back(fmt::format("{} {}", count, to_string(state)));
+    }
+  }
+  return join(parts, ", ");
+}
+
 Paths finished_wheels(const RunReport& report, const fs::path& out) {
   Paths files;
   for (const auto& wheel : report.wheels) {

@@ -44,6 +44,9 @@ struct RunReport {
   std::vector<MemorySample> memory;
 };
 
+// "1 failed, 2 built".
+std::string tally_of(const RunReport& report);
+
 // The paths of the wheels that the run built or kept.
 Paths finished_wheels(const RunReport& report, const fs::path& out);
 

@@ -18,15 +18,8 @@ std::string link(const std::string& url, std::string_view text) {
 }
 
 std::string headline(const RunReport& report) {
-  Strings parts;
-  for (const auto state : {WheelState::kFailed, WheelState::kBuilt, WheelState::kCached,
-                           WheelState::kCompiled, WheelState::kPending}) {
-    if (const auto count = std::ranges::count(report.wheels, state, &WheelResult::state)) {
-      parts.push_back(fmt::format("{} {}", count, to_string(state)));
-    }
-  }
   return fmt::format("<h1>{}: {}</h1>\n", count_of(report.wheels.size(), "wheel"),
-                     join(parts, ", "));
+                     tally_of(report));
 }
 
 std::string figures(const RunReport& report) {
@@ -34,8 +27,7 @@ std::string figures(const RunReport& report) {
   const auto& counts = report.counts;
   const std::pair<std::string_view, std::string> entries[] = {
       {"Time", format_duration(report.time)},
-      {"Compile steps", fmt::format("{} run, {} cached, {} uncacheable, {} retried", counts.run,
-                                    counts.cached, counts.uncacheable, counts.retried)},
+      {"Compile steps", fmt::format("{}, {} retried", counts.str(), counts.retried)},
       {"Peak memory", fmt::format("{} of {} ({})", format_bytes(report.peak_memory),
                                   format_bytes(limits.memory), limits.memory_source)},
       {"CPUs", fmt::format("{} ({})", limits.cpus, limits.cpu_source)},

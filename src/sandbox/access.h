@@ -13,7 +13,9 @@ struct Access {
 
 // The system's programs and libraries. No home, no /tmp, and next to nothing of /etc.
 inline Paths system_paths() {
-  return {"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", "/etc/mime.types"};
+  return {
+      "/usr",           "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache",
+      "/etc/mime.types"};
 }
 
 }  // namespace wheelmill

@@ -34,7 +34,8 @@ std::string channel_url(const Store& store) {
   const auto settings = Json::parse(run_checked(micromamba({"config", "list", "--json"}, store)));
   const Json::json_pointer mirror(fmt::format("/mirrored_channels/{}/0", kChannel));
   // micromamba shows a password as stars.
-  if (settings.contains(mirror)) return without_secrets(settings.at(mirror).get<std::string>()) + "/";
+  if (settings.contains(mirror))
+    return without_secrets(settings.at(mirror).get<std::string>()) + "/";
   const auto platform_url = Json::parse(run_checked(micromamba({"info", "--json"}, store)))
                                 .at("channels")
                                 .at(0)

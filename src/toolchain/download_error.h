@@ -20,7 +20,8 @@ inline Error download_error(std::string_view what, const ProcessResult& installe
                  "hash-mismatch");
   }
   return Error(fmt::format("{} could not be fetched:\n{}", what, trim(output)),
-               "check the network and your mirror, whose password goes in ~/.netrc; if a pinned file has gone, `wheelmill lock --upgrade` pins anew",
+               "check the network and your mirror, whose password goes in ~/.netrc; if a pinned "
+               "file has gone, `wheelmill lock --upgrade` pins anew",
                "download-failed");
 }
 

@@ -6,6 +6,7 @@
 
 #include "plan/data.h"
 #include "util/hash.h"
+#include "util/parallel.h"
 #include "util/process.h"
 
 namespace wheelmill {
@@ -64,8 +65,13 @@ std::string digest_of(const Toolkit& toolkit, const Gcc& gcc, const fs::path& cc
                            "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"}) {
     programs.push_back(toolkit.root / name);
   }
+  // A quarter of a gigabyte, on every run.
+  Strings digests(programs.size());
+  for_each_index(programs.size(), programs.size(), [&](std::size_t i) {
+    if (is_file(programs[i])) digests[i] = sha256_of_file(programs[i]);
+  });
   Sha256 hash;
-  for (const auto& program : programs) hash.field(is_file(program) ? sha256_of_file(program) : "");
+  for (const auto& digest : digests) hash.field(digest);
   return hash.hex();
 }
 
@@ -81,7 +87,6 @@ Compiler make_compiler(const Toolkit& toolkit, const Gcc& gcc) {
   const auto gcc_prefix = fs::weakly_canonical(cc1plus.parent_path() / "../../../..");
   const auto ninja = fs::canonical(require_tool("ninja"));
   Compiler compiler{
-      .cuda = toolkit.version,
       .cuda_root = toolkit.root,
       .cxx = gcc.program,
       .ninja = ninja,

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "util/error.h"
-#include "util/json.h"
 #include "util/process.h"
+#include "util/python_query.h"
 
 namespace wheelmill {
 namespace {
@@ -72,13 +72,7 @@ const Torch& HostPython::cuda_torch() const {
 HostPython find_host_python(const std::optional<std::string>& choice) {
   const auto interpreter = find_interpreter(choice);
   // From the root, so that a folder named torch here is not taken for the package.
-  const auto lines =
-      split(run_checked({.argv = {interpreter, "-c", kDescribeYourself}, .cwd = "/"}), "\n");
-  const auto answer = Json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
-  if (!answer.is_object()) {
-    throw UsageError(fmt::format("{} does not answer as Python would", interpreter.string()),
-                     "name an interpreter or a prefix with --env");
-  }
+  const auto answer = ask_python(interpreter, kDescribeYourself, "/");
 
   const auto path = [&](const char* key) { return fs::path(answer.at(key).get<std::string>()); };
   HostPython python{
@@ -92,16 +86,6 @@ HostPython find_host_python(const std::optional<std::string>& choice) {
   }
   if (!path("torch").empty()) python.torch = read_torch(path("torch").parent_path());
   return python;
-}
-
-ArchSet host_gpu_archs() {
-  if (!find_program("nvidia-smi")) return {};
-  const auto result = run({{"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"}});
-  std::vector<Arch> archs;
-  for (const auto& line : split(result.ok() ? result.out : "", "\r\n")) {
-    if (Version::parse(trim(line))) archs.push_back(parse_arch(line));
-  }
-  return make_arch_set(archs);
 }
 
 }  // namespace wheelmill

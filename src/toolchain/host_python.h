@@ -27,7 +27,4 @@ struct HostPython {
 // `choice` is an interpreter or a prefix; without one, the Python on PATH. Throws UsageError.
 HostPython find_host_python(const std::optional<std::string>& choice);
 
-// The archs of this machine's GPUs, by nvidia-smi. Empty if there are none.
-ArchSet host_gpu_archs();
-
 }  // namespace wheelmill

@@ -73,8 +73,7 @@ Compiler ManagedToolchains::compiler(const Version& cuda, const Strings& extra_p
   const auto request = compiler_request(cuda, extra_packages, compat_);
   const auto prefix = install(request);
   const auto old_libstdcxx = install(libstdcxx_request());
-  return {.cuda = cuda,
-          .cuda_root = prefix,
+  return {.cuda_root = prefix,
           .cxx = prefix / "bin" / fmt::format("{}-g++", kTarget),
           .ninja = prefix / "bin/ninja",
           .folders = {prefix, old_libstdcxx},

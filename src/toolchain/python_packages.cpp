@@ -18,7 +18,8 @@ PinnedEnvironment solve_packages(const PackagesRequest& request, const fs::path&
   append(arguments, for_interpreter(interpreter));
   append(arguments, request.index_arguments);
   if (!request.with_torch) append(arguments, {"--overrides", "overrides.txt"});
-  const auto result = run_uv_on(request.specs, arguments, store, {{"overrides.txt", kWithoutTorch}});
+  const auto result =
+      run_uv_on(request.specs, arguments, store, {{"overrides.txt", kWithoutTorch}});
   if (!result.ok()) {
     throw Error(
         fmt::format("{} cannot be locked ({}):\n{}", request.name, join(request.specs, ", "),

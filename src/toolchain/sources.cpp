@@ -27,11 +27,11 @@ struct Sdist {
 Sdist find_sdist(const std::string& release, const FindInterpreter& interpreter,
                  const Store& store) {
   const auto name = release.substr(0, release.find('='));
-  const auto result =
-      run_uv_on({release},
-                {"compile", "--no-deps", "--no-binary", ":all:", "--format", "pylock.toml",
-                 "--python", interpreter()},
-                store, {{"uv.toml", fmt::format("[[dependency-metadata]]\nname = \"{}\"\n", name)}});
+  const auto result = run_uv_on(
+      {release},
+      {"compile", "--no-deps", "--no-binary", ":all:", "--format", "pylock.toml", "--python",
+       interpreter()},
+      store, {{"uv.toml", fmt::format("[[dependency-metadata]]\nname = \"{}\"\n", name)}});
   if (!result.ok()) {
     throw Error(
         fmt::format("no sdist of {} was found:\n{}", release, trim(result.err)),

@@ -21,7 +21,6 @@ struct Ingredient {
 using Ingredients = std::vector<Ingredient>;
 
 struct Compiler {
-  Version cuda;
   fs::path cuda_root;
   fs::path cxx;
   fs::path ninja;

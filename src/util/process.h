@@ -41,7 +41,6 @@ struct ProcessResult {
   Seconds cpu_time{};
 
   bool ok() const { return status == 0; }
-  bool died_of(int signal) const { return status == 128 + signal; }
 };
 
 // Runs a command to its end. The child never outlives this process.

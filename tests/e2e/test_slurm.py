@@ -7,7 +7,17 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, ROOT, Project, cache_entries, published, run, wait_until, wheelmill, write_script
+from harness import (
+    BINARY,
+    ROOT,
+    Project,
+    cache_entries,
+    published,
+    run,
+    wait_until,
+    wheelmill,
+    write_script,
+)
 from slurm_cluster import cluster_in, why_unavailable
 
 SMALL = ["--memory", "3G", "--jobs", "1"]

@@ -166,7 +166,8 @@ TEST_CASE("a late step is not taken for done while it is short of its peak") {
 }
 
 TEST_CASE("as many of the youngest steps are ended as it takes") {
-  const std::vector<Running> running{{1, {}, 9 * kGiB}, {2, {}, kMiB}, {3, {}, kGiB}, {4, {}, kMiB}};
+  const std::vector<Running> running{
+      {1, {}, 9 * kGiB}, {2, {}, kMiB}, {3, {}, kGiB}, {4, {}, kMiB}};
   CHECK(steps_to_evict({.memory = 10 * kGiB}, running) == std::vector<StepId>{3, 4});
   CHECK(steps_to_evict({.memory = 11 * kGiB}, running).empty());
 }

@@ -37,7 +37,8 @@ TEST_CASE("a and f forms are kept, and given where the cell asks for them") {
 }
 
 TEST_CASE("PTX beside machine code is not made into more of it") {
-  const auto* both = "-gencode arch=compute_120f,code=sm_120 -gencode arch=compute_120,code=compute_120";
+  const auto* both =
+      "-gencode arch=compute_120f,code=sm_120 -gencode arch=compute_120,code=compute_120";
   CHECK(targets(both, "12.0") == "120f:sm_120");
   CHECK(targets("-gencode arch=compute_90,code=compute_90", "9.0") == "90:sm_90");
 }

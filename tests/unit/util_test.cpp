@@ -66,7 +66,7 @@ TEST_CASE("a process reports its streams, status and signal") {
   CHECK(result.out == "out\n");
   CHECK(result.err == "err\n");
   CHECK(result.status == 3);
-  CHECK(run({{"sh", "-c", "kill -9 $$"}}).died_of(SIGKILL));
+  CHECK(run({{"sh", "-c", "kill -9 $$"}}).status == 128 + SIGKILL);
   CHECK_THAT(error_from([] { run({{"no-such-program"}}); }), ContainsSubstring("no-such-program"));
 }
 
