@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "governor/forecast.h"
 #include "util/error.h"
@@ -163,7 +164,8 @@ void Governor::sample() {
   bool is_evicting = false;
   for (auto& step : running_) {
     auto& watched = watched_.at(step.id);
-    step.resident = watched.root > 0 ? resident_memory_of_tree(watched.root) : 0;
+    const Bytes resident = watched.root > 0 ? resident_memory_of_tree(watched.root) : 0;
+    step.growth = std::max<Bytes>(resident - std::exchange(step.resident, resident), 0);
     watched.peak = std::max(watched.peak, step.resident);
     watched.sum_of_samples += step.resident;
     ++watched.samples;

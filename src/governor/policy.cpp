@@ -10,6 +10,8 @@ namespace {
 // The gap between the two absorbs small misjudgements; the rest, growth between two samples.
 constexpr int kAdmitBelowPercent = 90;
 constexpr int kEvictAbovePercent = 94;
+// Hundreds of steps can grow by more than that rest.
+constexpr int kEvictAheadOfPercent = 97;
 // After so many rounds of all CPUs, a waiting step is next, and room is kept for it.
 constexpr int kPatienceInRounds = 16;
 
@@ -43,9 +45,12 @@ std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Runnin
 std::vector<StepId> steps_to_evict(const Budget& budget, std::span<const Running> running) {
   std::vector<StepId> victims;
   Bytes room = budget.memory / 100 * kEvictAbovePercent;
+  Bytes room_soon = budget.memory / 100 * kEvictAheadOfPercent;
   for (const auto& step : running) {
     room -= step.resident;
-    if (room < 0) victims.push_back(step.id);
+    room_soon -= step.resident + step.growth;
+    // The oldest may be about to stop growing, and to end it alone would fail its cell.
+    if (room < 0 || (room_soon < 0 && &step != running.data())) victims.push_back(step.id);
   }
   return victims;
 }

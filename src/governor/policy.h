@@ -34,6 +34,7 @@ struct Running {
   Cost expected;
   Bytes resident = 0;
   Seconds elapsed{};
+  Bytes growth = 0;  // Since the sample before.
   bool alone = false;
 };
 
@@ -44,8 +45,8 @@ struct Running {
 std::optional<StepId> next_to_admit(const Budget& budget, std::span<const Running> running,
                                     std::span<const Waiting> waiting);
 
-// Once memory is nearly spent, enough of the youngest steps, which lose the least work.
-// `running` is in order of starting.
+// Once memory is nearly spent, or would be by the next sample, enough of the youngest steps, which
+// lose the least work. `running` is in order of starting.
 std::vector<StepId> steps_to_evict(const Budget& budget, std::span<const Running> running);
 
 }  // namespace wheelmill

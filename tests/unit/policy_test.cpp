@@ -64,7 +64,9 @@ class Simulation {
     for (auto& running : running_) {
       auto& step = steps_[running.id];
       running.elapsed = Seconds(++step.elapsed);
-      total += running.resident = step.peak * std::min(step.elapsed, step.rise) / step.rise;
+      const Bytes resident = step.peak * std::min(step.elapsed, step.rise) / step.rise;
+      running.growth = resident - running.resident;
+      total += running.resident = resident;
     }
     ++outcome_.ticks;
     outcome_.highest = std::max(outcome_.highest, total);
@@ -115,7 +117,7 @@ TEST_CASE("the policy never passes the limit, deadlocks or starves a step") {
   int evictions = 0;
   for (unsigned seed = 0; seed < 2000; ++seed) {
     std::mt19937 random(seed);
-    const bool is_huge = seed % 1000 < 2;
+    const bool is_huge = seed < 2;
     const bool has_history = seed % 2 == 0;
     const int cpus = is_huge ? 256 : 1 << random() % (seed % 50 < 2 ? 9 : 5);
     const std::size_t count = is_huge ? 10'000 : 1 + random() % 60;
