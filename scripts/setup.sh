@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 setup=${WHEELMILL_SETUP_DIR:-$root/.wheelmill}
 tools=$setup/driver/bin
+build=$setup/build
+sanitizers=
 
 micromamba_url=${WHEELMILL_MICROMAMBA_URL:-https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64}
 micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
@@ -94,14 +96,14 @@ job_count() {
 }
 
 build_targets() {
-  configure "$setup/build" -DWHEELMILL_WERROR=ON
+  configure "$build" -DWHEELMILL_WERROR=ON -DWHEELMILL_SANITIZE="$sanitizers"
   ln -sf "$setup/bin/micromamba" "$tools/micromamba"
   local verbosity=--quiet
-  if [[ ! -x $setup/build/wheelmill ]]; then
+  if [[ ! -x $build/wheelmill ]]; then
     echo 'building wheelmill, which takes a few minutes this once'
     [[ -t 2 ]] && verbosity=--
   fi
-  cleanly ninja -C "$setup/build" -j "$(job_count)" "$verbosity" "$@"
+  cleanly ninja -C "$build" -j "$(job_count)" "$verbosity" "$@"
 }
 
 # A virtual environment with torch and pytest, at $setup/test.

@@ -2,13 +2,16 @@
 """Compares wheelmill, untuned, with ninja at fixed job counts, under one memory limit.
 
 Both compile the same generated CUDA files with the installed nvcc. Run it with a Python that has
-torch. Prints a Markdown table, and fails if wheelmill passes the limit.
+torch. They take turns, since a shared machine's speed drifts. Prints a Markdown table of medians,
+and fails if wheelmill passes the limit.
 """
 
 import argparse
 import json
 import os
 import random
+import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -52,6 +55,38 @@ def write_sources(folder: Path, heavy: int, light: int, weight: int) -> list[Pat
     return sorted(folder.glob("*.cu"))
 
 
+class Contest:
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        self.arguments, self.folder = arguments, folder
+        self.limit: int = arguments.limit * MIB
+        self.jobs = len(os.sched_getaffinity(0))
+        sources = write_sources(folder / "mix", arguments.heavy, arguments.light, arguments.weight)
+        nvcc = f"{arguments.cuda_home}/bin/nvcc -O3 -std=c++17 -gencode=arch=compute_80,code=sm_80"
+        edges = "".join(f"build {file.stem}.o: nvcc mix/{file.name}\n" for file in sources)
+        rule = f"rule nvcc\n  command = {nvcc} -c $in -o $out\n"
+        (folder / "build.ninja").write_text(rule + edges)
+
+    def best_fixed_count(self) -> Measurement:
+        """Counts down until one fits: fewer jobs than that are slower."""
+        ninja, env = self.arguments.ninja, {**os.environ, "TMPDIR": str(self.folder)}
+        while self.jobs > 0:
+            measure([ninja, "-t", "clean"], self.folder)
+            result = measure([ninja, f"-j{self.jobs}"], self.folder, env, self.limit)
+            outcome = "fits" if result.peak <= self.limit else "was ended as it passed the limit"
+            print(f"ninja -j{self.jobs} {outcome}", flush=True)
+            if result.peak <= self.limit:
+                return result
+            self.jobs -= 1
+        raise SystemExit("not even one job fits; raise --limit")
+
+    def wheelmill(self, has_history: bool) -> Measurement:
+        cache = self.folder / "cache"
+        shutil.rmtree(cache / "steps" if has_history else cache, ignore_errors=True)
+        flags = ["--arch=8.0", f"--env={sys.executable}", f"--cuda-home={self.arguments.cuda_home}"]
+        flags += [f"--memory={self.limit}B", f"--cache-dir={cache}"]
+        return measure([self.arguments.wheelmill, "build", "./mix", *flags], self.folder)
+
+
 def main() -> None:
     cpus = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
@@ -62,47 +97,33 @@ def main() -> None:
     parser.add_argument("--heavy", type=int, default=2 * cpus, help="the number of heavy files")
     parser.add_argument("--light", type=int, default=4 * cpus)
     parser.add_argument("--weight", type=int, default=55_000, help="of a heavy file")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    limit = arguments.limit * MIB
 
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        sources = write_sources(folder / "mix", arguments.heavy, arguments.light, arguments.weight)
-        nvcc = f"{arguments.cuda_home}/bin/nvcc -O3 -std=c++17 -gencode=arch=compute_80,code=sm_80"
-        edges = "".join(f"build {file.stem}.o: nvcc mix/{file.name}\n" for file in sources)
-        (folder / "build.ninja").write_text(
-            f"rule nvcc\n  command = {nvcc} -c $in -o $out\n{edges}"
-        )
-
-        rows: dict[str, Measurement] = {}
-        for jobs in range(cpus, 0, -1):  # Until one fits: fewer jobs than that are slower.
-            measure([arguments.ninja, "-t", "clean"], folder)
-            best = measure(
-                [arguments.ninja, f"-j{jobs}"], folder, {**os.environ, "TMPDIR": name}, limit
-            )
-            rows[f"ninja -j{jobs}"] = best
-            if best.peak <= limit:
-                break
-
-        build = [arguments.wheelmill, "build", "./mix", "--arch=8.0", f"--env={sys.executable}"]
-        build += [f"--cuda-home={arguments.cuda_home}", f"--memory={limit}B", "--cache-dir=cache"]
-        rows["wheelmill, first run"] = first = measure(build, folder)
-        measure(
-            [arguments.wheelmill, "cache", "prune", "--cache-dir=cache", "--cache-max=0B"], folder
-        )
-        rows["wheelmill, with history"] = second = measure(build, folder)
-        timeline = json.loads((folder / "wheelhouse/report.json").read_text())["timeline"]
+        contest = Contest(arguments, Path(name))
+        rounds = [
+            {
+                "ninja, the best fixed count": contest.best_fixed_count(),
+                "wheelmill, first run": contest.wheelmill(has_history=False),
+                "wheelmill, with history": contest.wheelmill(has_history=True),
+            }
+            for _ in range(arguments.rounds)
+        ]
+        timeline = json.loads(Path(name, "wheelhouse/report.json").read_text())["timeline"]
 
     peaks = [step["peak"] for step in timeline if step["tool"] == "cicc"]
-    times = sum(peaks) / limit
-    print(f"{cpus} CPUs, a limit of {arguments.limit} MiB, {len(sources)} files whose peaks are")
+    times = sum(peaks) / contest.limit
+    print(f"\n{cpus} CPUs, a limit of {arguments.limit} MiB, {len(peaks)} files whose peaks are")
     print(f"{min(peaks) // MIB} to {max(peaks) // MIB} MiB, in all {times:.1f}× the limit\n")
-    print("| | peak memory | time | to the best fixed count |\n|---|---|---|---|")
-    for label, row in rows.items():
-        speed = f"{row.seconds:.0f} s | {row.seconds / best.seconds:.2f}×"
-        outcome = speed if row.peak <= limit else "over the limit | "
-        print(f"| {label} | {row.peak // MIB} MiB | {outcome} |")
-    sys.exit(max(first.peak, second.peak) > limit)
+    print("| | highest memory | time | to ninja in the same round |\n|---|---|---|---|")
+    for label in rounds[0]:
+        peak = max(turns[label].peak for turns in rounds)
+        seconds = statistics.median(turns[label].seconds for turns in rounds)
+        ratios = [turns[label].seconds / next(iter(turns.values())).seconds for turns in rounds]
+        spread = f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"| {label} | {peak // MIB} MiB | {seconds:.0f} s | {spread} |")
+    sys.exit(any(turn.peak > contest.limit for turns in rounds for turn in turns.values()))
 
 
 if __name__ == "__main__":
