@@ -107,13 +107,17 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         benchmark = Benchmark(arguments, Path(name))
-        rows = {
-            "pip": [benchmark.pip(python, {}) for python in arguments.python],
-            "pip with ccache": benchmark.ccache(),
-            "pip with sccache": benchmark.sccache(),
-            "wheelmill": benchmark.wheelmill(),
+        ways = {
+            "wheelmill": benchmark.wheelmill,
+            "pip with ccache": benchmark.ccache,
+            "pip with sccache": benchmark.sccache,
+            "pip": lambda: [benchmark.pip(python, {}) for python in arguments.python],
         }
-    print("| | CPU time | ahead of pip |\n|---|---|---|")
+        rows = {}
+        for label, way in ways.items():
+            rows[label] = way()
+            print(f"{label}:", *(f"{seconds:.0f} s" for seconds in rows[label]), flush=True)
+    print("\n| | CPU time | ahead of pip |\n|---|---|---|")
     for label, times in rows.items():
         print(f"| {label} | {sum(times):.0f} s | {sum(rows['pip']) / sum(times):.2f}× |")
     print(f"\nwheelmill's first cell costs {rows['wheelmill'][0] / rows['pip'][0]:.2f}× pip's.")

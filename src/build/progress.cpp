@@ -1,19 +1,28 @@
 #include "build/progress.h"
 
+#include <algorithm>
+
 namespace wheelmill {
 
 std::optional<Seconds> BuildStatus::time_left() const {
   constexpr double kEnoughToGoBy = 0.05;
-  double done = wheels_done;
+  double begun = wheels_done;
   for (const auto& [id, wheel] : active) {
-    done += wheel.files == 0 ? 0 : static_cast<double>(wheel.files_done) / wheel.files;
+    if (wheel.files > 0)
+      begun += std::min(1.0 * (wheel.files_done + files_at_once) / wheel.files, 1.0);
   }
-  if (done < kEnoughToGoBy || done >= wheels) return std::nullopt;
-  return elapsed * (wheels - done) / done;
+  if (begun == 0 || governor.work_done == Seconds()) return std::nullopt;
+  const double done =
+      governor.work_done / (governor.work_done + governor.work_ahead) * begun / wheels;
+  if (done < kEnoughToGoBy || done >= 1) return std::nullopt;
+  return elapsed * (1 - done) / done;
 }
 
-Progress::Progress(int wheels, const Governor& governor, const StepLog& steps, Bytes memory_limit)
-    : governor_(governor), steps_(steps), status_{.wheels = wheels, .memory_limit = memory_limit} {}
+Progress::Progress(int wheels, const Governor& governor, const StepLog& steps, Bytes memory_limit,
+                   int files_at_once)
+    : governor_(governor),
+      steps_(steps),
+      status_{.wheels = wheels, .memory_limit = memory_limit, .files_at_once = files_at_once} {}
 
 void Progress::set(const std::string& wheel, WheelProgress progress) {
   const std::lock_guard lock(mutex_);

@@ -25,16 +25,19 @@ struct BuildStatus {
   StepCounts steps;
   GovernorStatus governor;
   Bytes memory_limit = 0;
+  int files_at_once = 1;  // In each wheel.
   Seconds elapsed{};
 
-  // From the share of files done; unset until there is enough to go by.
+  // Takes the files that have not begun to cost what those that have do. Unset until there is
+  // enough to go by.
   std::optional<Seconds> time_left() const;
 };
 
 // Where a run's threads note how far they are, for a display to read.
 class Progress {
  public:
-  Progress(int wheels, const Governor& governor, const StepLog& steps, Bytes memory_limit);
+  Progress(int wheels, const Governor& governor, const StepLog& steps, Bytes memory_limit,
+           int files_at_once);
 
   void set(const std::string& wheel, WheelProgress progress);
   void finish(const std::string& wheel, bool failed);

@@ -173,7 +173,7 @@ class Run {
     const auto live_wheels = std::min(pending.size(), wheels_at_once(report_.limits));
     Mill mill(options_, sandbox_, report_.limits, scratch_.path(), live_wheels);
     Progress progress(static_cast<int>(pending.size()), mill.governor, mill.log,
-                      report_.limits.memory);
+                      report_.limits.memory, mill.width);
     try {
       const auto display = show_progress(progress);
       for (const auto& batch : batches) {

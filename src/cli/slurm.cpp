@@ -56,8 +56,9 @@ BatchRequest batch_request(const SubmitOptions& options, const Project& project,
 int print_status(const SubmissionStatus& status, bool as_json) {
   auto tasks = Json::array();
   for (const auto& task : status.tasks) {
-    tasks.push_back({{"name", task.name}, {"state", task.state}});
-    if (!as_json) fmt::print("{:<12}{}\n", task.name, task.state);
+    tasks.push_back({{"name", task.name}, {"state", task.state}, {"reason", task.reason}});
+    const auto why = task.reason.empty() ? "" : " (" + task.reason + ")";
+    if (!as_json) fmt::print("{:<12}{}{}\n", task.name, task.state, why);
   }
   if (as_json) {
     fmt::print("{}", to_pretty_text({{"format", 1},

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 #include <thread>
 
 #include "util/disk.h"
@@ -101,6 +102,17 @@ void clear_earlier_results(const BatchRequest& request) {
   }
 }
 
+// By default Slurm queues a job that no node can ever run, and says nothing.
+void tell_why_pending(const TaskStatus& task) {
+  spdlog::info("{} is pending: {}", task.name, task.reason);
+  if (task.reason.starts_with("Partition") || task.reason == "BadConstraints" ||
+      contains(task.reason, "PerJob")) {
+    spdlog::info(
+        "  fix: it may never start; `wheelmill slurm cancel`, and ask for less with --jobs, "
+        "--memory or -- --time");
+  }
+}
+
 }  // namespace
 
 bool SubmissionStatus::is_active() const {
@@ -134,25 +146,27 @@ void submit(const BatchRequest& request) {
 
 SubmissionStatus submission_status(const fs::path& out) {
   const auto record = read_record(out);
-  std::map<std::string, std::string> queued;
+  std::map<std::string, Strings> queued;
   // Given several ids, squeue does not mind those that it has forgotten.
   Strings squeue{"squeue",
                  "--noheader",
                  "--array",
                  "--format",
-                 "%i %T",
+                 "%i %T %r",
                  "--jobs",
                  record.array_id + "," + record.merge_id};
   // Or the controller would send the whole cluster's queue.
   if (!record.user.empty()) squeue.push_back("--user=" + record.user);
   for (const auto& line : split(slurm(squeue, record.cluster), "\n")) {
-    if (const auto words = split(line, " "); words.size() == 2) {
-      queued[words[0]] = to_lower(words[1]);
-    }
+    if (const auto words = split(line, " "); words.size() > 1) queued[words[0]] = words;
   }
   const auto status_of = [&](std::string name, const std::string& id,
                              const fs::path& folder) -> TaskStatus {
-    if (queued.contains(id)) return {std::move(name), queued[id], true};
+    if (queued.contains(id)) {
+      const auto& words = queued[id];
+      const auto reason = words[1] == "PENDING" ? join({words.begin() + 2, words.end()}, " ") : "";
+      return {std::move(name), to_lower(words[1]), true, reason == "None" ? "" : reason};
+    }
     const auto exit_status = try_read_file(folder / kExitStatusName);
     return {std::move(name), !exit_status                ? "ended"
                              : trim(*exit_status) == "0" ? "done"
@@ -172,9 +186,14 @@ SubmissionStatus wait_for_submission(const fs::path& out) {
   using namespace std::chrono_literals;
   constexpr int kMaxFailures = 10;  // A busy controller times out now and then.
   const auto began = Clock::now();
+  std::set<std::string> reasons{"", "Dependency", "BeginTime"};  // These are no news.
   for (int failures = 0;;) {
     try {
-      if (auto status = submission_status(out); !status.is_active()) return status;
+      auto status = submission_status(out);
+      if (!status.is_active()) return status;
+      for (const auto& task : status.tasks) {
+        if (reasons.insert(task.reason).second) tell_why_pending(task);
+      }
       failures = 0;
     } catch (const Error& error) {
       if (++failures == kMaxFailures) throw;

@@ -9,6 +9,7 @@ struct TaskStatus {
   std::string
       state;  // Slurm's, in lower case, while it knows the task; then done, failed or ended.
   bool is_active = false;
+  std::string reason;  // Slurm's, for a task that is pending.
 };
 
 struct SubmissionStatus {

@@ -111,6 +111,7 @@ Governor::Watched Governor::finish(const JobName& job, StepId id, const Attempt&
   const auto step = std::ranges::find(running_, id, &Running::id);
   const Seconds time = Clock::now() - watched.start;
   if (result.ok) {
+    status_.work_done += time;
     const Bytes mean =
         watched.samples > 0 ? watched.sum_of_samples / watched.samples : watched.peak;
     history_.record(job, fit_cost(watched.peak, mean, time));
@@ -222,6 +223,11 @@ GovernorStatus Governor::status() const {
   auto status = status_;
   status.running = static_cast<int>(running_.size());
   status.waiting = static_cast<int>(waiting_.size());
+  for (const auto& step : waiting_) status.work_ahead += step.expected.time;
+  for (const auto& step : running_) {
+    status.work_done += step.elapsed;
+    status.work_ahead += std::max(step.expected.time - step.elapsed, Seconds());
+  }
   return status;
 }
 

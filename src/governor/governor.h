@@ -41,6 +41,8 @@ struct GovernorStatus {
   int waiting = 0;
   Bytes resident = 0;  // Of this process and all that it has started.
   Bytes peak = 0;
+  Seconds work_done{};   // Summed over steps.
+  Seconds work_ahead{};  // As expected of those that are running or waiting.
 };
 
 // Applies the policy to real processes.

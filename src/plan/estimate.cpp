@@ -51,9 +51,10 @@ Bytes store_size_of(const std::vector<const PlannedWheel*>& wheels) {
   std::set<std::tuple<Version, Version, Python, Builder>> torches;
   std::set<std::pair<Version, Version>> dependencies;
   for (const auto* wheel : wheels) {
-    if (wheel->recipe->is_pure() || wheel->earns_platform) continue;
+    if (wheel->recipe->is_pure()) continue;
     const auto& variant = wheel->variant();
-    compilers.insert(variant.cuda);
+    compilers.insert(variant.cuda);  // A host build too may have to fetch one.
+    if (wheel->earns_platform) continue;
     torches.emplace(variant.torch, variant.cuda, wheel->python, wheel->recipe->builder);
     if (wheel->recipe->builder == Builder::kPep517) {
       dependencies.emplace(variant.torch, variant.cuda);

@@ -26,6 +26,9 @@ std::optional<Toolkit> read_toolkit(const fs::path& root) {
   return Toolkit{fs::canonical(root), {{*number / 1000, *number % 1000 / 10}}};
 }
 
+// Otherwise its nvcc is a script that leads elsewhere, as in Debian's packages.
+bool has_own_programs(const Toolkit& toolkit) { return is_file(toolkit.root / "nvvm/bin/cicc"); }
+
 Toolkit named_toolkit(const fs::path& cuda_home, const Torch& torch) {
   const auto toolkit = read_toolkit(cuda_home);
   if (!toolkit) {
@@ -72,6 +75,7 @@ std::string digest_of(const Toolkit& toolkit, const Gcc& gcc, const fs::path& cc
   });
   Sha256 hash;
   for (const auto& digest : digests) hash.field(digest);
+  if (!has_own_programs(toolkit)) hash.field(run({{toolkit.root / "bin/nvcc", "--version"}}).out);
   return hash.hex();
 }
 
@@ -126,6 +130,7 @@ std::vector<Toolkit> find_toolkits(const fs::path& python_prefix, const Environm
       toolkits.push_back(*toolkit);
     }
   }
+  std::ranges::stable_partition(toolkits, has_own_programs);
   return toolkits;
 }
 

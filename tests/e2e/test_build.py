@@ -209,11 +209,14 @@ def test_pybind11_wheels_import_in_each_python(tmp_path):
 
 
 def test_verify_notices_a_changed_wheel_and_accepts_a_rebuild(saxpy):
+    saxpy.cache = saxpy.source / "steps of mine"  # Which is no source, in the rebuild either.
     saxpy.build()
-    assert "and its rebuild" in wheelmill("verify", saxpy.out, "--rebuild", saxpy.matrix).stdout
+    rebuild = ["verify", saxpy.out, "--rebuild", saxpy.matrix, "--cache-dir", saxpy.cache]
+    assert "and its rebuild" in wheelmill(*rebuild).stdout
+    assert "no wheel to compare" in wheelmill(*rebuild, "--shard", "2/2", status=2).stderr
 
     saxpy.edit("csrc/scale.h", "2.0F", "3.0F")
-    changed = wheelmill("verify", saxpy.out, "--rebuild", saxpy.matrix, status=1).stdout
+    changed = wheelmill(*rebuild, status=1).stdout
     assert "[inputs-differ]" in changed
     assert ".nv_fatbin" in changed
 

@@ -188,6 +188,21 @@ def test_install_leaves_torch_alone_and_tries_the_wheel(host, tmp_path):
     assert "no_such_module" in host.wheelmill("install", host.project.source, status=1).stderr
 
 
+def test_install_leaves_what_torch_pins_alone(tmp_path):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "torch.pth").write_text(str(REAL_TORCH.parent))
+    (tmp_path / "needy").mkdir()
+    (tmp_path / "needy/__init__.py").write_text("")
+    keys = {"name": "needy", "version": "1", "builder": "native", "source.path": "."}
+    keys |= {"packages": "needy", "dependencies": "triton<3.5"}
+    (tmp_path / "recipe.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in keys.items()))
+    refusal = wheelmill("install", ".", "--env", venv, "--arch", "8.0", cwd=tmp_path, status=1)
+    assert "triton==3.6.0" in refusal.stderr
+    assert not list(site.glob("*.dist-info"))
+
+
 def test_a_toolkit_that_is_reached_by_a_link_shares_its_steps(host):
     host.build()
     (host.project.folder / "link").symlink_to(host.cuda)

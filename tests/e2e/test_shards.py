@@ -45,6 +45,8 @@ def test_merged_shards_equal_one_build(saxpy, tmp_path):
     merge("4", "3", "2", "1")
     assert published(tmp_path / "merged") == published(saxpy.out)
     assert len(list(tmp_path.glob("merged/logs/*.log"))) == 3
+    merge("2", "--partial")
+    assert published(tmp_path / "merged") == published(saxpy.out)
 
     saxpy.edit("csrc/scale.h", "2.0F", "2.0F /* The same code, from other sources. */")
     saxpy.build("--shard", "1/4", "--out", "edited")

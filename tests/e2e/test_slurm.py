@@ -94,6 +94,19 @@ def test_a_cancelled_array_stays_cancelled(cluster, project):
 
 
 @pytest.mark.compiles
+def test_waiting_says_when_no_node_is_large_enough(cluster, project):
+    project.fetch()
+    command = [*cluster.enter, *submit_command(project, "--memory=3G", "--jobs=2", "--wait")]
+    options = {"env": os.environ | cluster.env, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=project.folder, **options) as submit:
+        wait_until(lambda: (project.out / "slurm/submission.json").exists())
+        wait_until(lambda: status_of(cluster, project)["tasks"][0]["reason"] == "PartitionConfig")
+        time.sleep(3)  # For it to ask once more.
+        cluster.run(BINARY, "slurm", "cancel", project.out)
+        assert "ask for less" in submit.stderr.read()
+
+
+@pytest.mark.compiles
 def test_a_failed_cell_fails_the_submission_and_spares_the_rest(cluster, project, shared_cache):
     project.cache = shared_cache
     project.edit("csrc/saxpy.cu", "#include", "#if __CUDA_ARCH__ == 890\n#error\n#endif\n#include")

@@ -60,6 +60,12 @@ TEST_CASE_METHOD(StoredEntry, "a damaged cache entry is a miss, and leaves no fi
   CHECK(list_folder(scratch.path() / "out").empty());
 }
 
+TEST_CASE_METHOD(StoredEntry, "pruning spares a file that is being written") {
+  AtomicFile entry(file_of(key));
+  CHECK(cache.prune(0).entries == 1);
+  CHECK_NOTHROW(entry.commit());
+}
+
 TEST_CASE_METHOD(StoredEntry, "pruning keeps what was used last") {
   store(other_key);
   const auto now = fs::file_time_type::clock::now();

@@ -51,6 +51,19 @@ TEST_CASE("a mistake in a pep517 recipe is shown with its line and its fix") {
              ContainsSubstring("write a requirement"));
 }
 
+TEST_CASE("a native recipe that would quietly lose files is refused") {
+  const Scratch scratch;
+  const auto error = [&](const std::string& lines) {
+    const std::string start = "name = 'a'\nversion = '1'\nbuilder = 'native'\nsource.path = '.'\n";
+    return error_from<UsageError>([&] { load_recipe(scratch.write("a.toml", start + lines)); });
+  };
+  CHECK_THAT(error("license-files = '.'"), ContainsSubstring("a.toml:5: . is a folder"));
+  CHECK_THAT(
+      error(
+          "[[extension]]\nmodule = 'a'\nsources = '*.cu'\ngroup = [{arch = [], sources = 'b.cu'}]"),
+      ContainsSubstring("a.toml:8: arch holds an empty list"));
+}
+
 TEST_CASE("a build gets the modules that scripts take for granted, and never another torch") {
   const Scratch scratch;
   scratch.write("pyproject.toml",

@@ -1,0 +1,19 @@
+#include "build/progress.h"
+
+#include "support.h"
+
+namespace wheelmill {
+
+TEST_CASE("the time left counts the work in files that are not finished, or not begun") {
+  BuildStatus status{.wheels = 1,
+                     .active = {{"a", {.files_done = 0, .files = 16}}},
+                     .files_at_once = 16,
+                     .elapsed = Seconds(30)};
+  CHECK(status.time_left() == std::nullopt);
+  status.governor = {.work_done = Seconds(60), .work_ahead = Seconds(60)};
+  CHECK(status.time_left() == Seconds(30));
+  status.active["a"].files = 32;
+  CHECK(status.time_left() == Seconds(90));
+}
+
+}  // namespace wheelmill
