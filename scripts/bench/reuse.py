@@ -50,7 +50,10 @@ class Benchmark:
 
     def with_cache(self, program: str, variables: dict[str, str]) -> list[float]:
         nvcc = f"{program} {self.arguments.cuda_home}/bin/nvcc"
-        wrappers = {"PYTORCH_NVCC": nvcc, "CXX": f"{program} g++", **variables}
+        cxx = self.folder / "g++"  # torch would take "ccache g++" for a compiler named ccache.
+        cxx.write_text(f'#!/bin/sh\nexec {program} {shutil.which("g++")} "$@"\n')
+        cxx.chmod(0o755)
+        wrappers = {"PYTORCH_NVCC": nvcc, "CXX": str(cxx), **variables}
         # Neither cache understands the flags for nvcc's dependency file.
         wrappers["TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES"] = "1"
         return [self.pip(python, wrappers) for python in self.arguments.python]
@@ -88,7 +91,7 @@ class Benchmark:
         times = []
         for python in self.arguments.python:
             flags = [f"--env={python}", f"--arch={self.arguments.arch}", "--cache-dir=steps"]
-            flags += [f"--cuda-home={self.arguments.cuda_home}", "--offline"]
+            flags += [f"--cuda-home={self.arguments.cuda_home}", "--offline", "--store-dir=store"]
             command = [self.arguments.wheelmill, "build", self.arguments.source, *flags]
             times.append(measure(command, self.folder).cpu_seconds)
         return times
@@ -108,9 +111,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         benchmark = Benchmark(arguments, Path(name))
         ways = {
-            "wheelmill": benchmark.wheelmill,
             "pip with ccache": benchmark.ccache,
             "pip with sccache": benchmark.sccache,
+            "wheelmill": benchmark.wheelmill,
             "pip": lambda: [benchmark.pip(python, {}) for python in arguments.python],
         }
         rows = {}

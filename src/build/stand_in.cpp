@@ -10,6 +10,14 @@ fs::path made(const fs::path& folder) {
   return folder;
 }
 
+// torch hands CXX and CUDA_HOME to the shell unquoted. They lead only to links and short scripts.
+fs::path plain_folder(const fs::path& root, std::optional<TempDir>& substitute) {
+  const auto is_plain = [](const fs::path& path) { return shell_quote(path.native()) == path; };
+  if (is_plain(root)) return root;
+  const auto temp = system_temp_dir();
+  return substitute.emplace(is_plain(temp) ? temp : "/tmp", "wheelmill").path();
+}
+
 // Keeps a link of that name that is already there.
 void link_to(const fs::path& target, const fs::path& link) {
   std::error_code ignored;
@@ -50,7 +58,7 @@ void prepend(Environment& environment, const std::string& name, Strings folders)
 
 StandInToolkit::StandInToolkit(Mill& mill, const std::string& wheel, const std::string& project,
                                const Toolchain& toolchain, Session session, const fs::path& root)
-    : home_(root / "cuda"),
+    : home_(plain_folder(root, plain_root_) / "cuda"),
       temp_(made(root / "tmp")),
       width_(mill.width),
       server_(temp_ / "driver.socket", mill.scratch,

@@ -23,6 +23,7 @@ class StandInToolkit {
   void announce(Environment& environment) const;
 
  private:
+  std::optional<TempDir> plain_root_;
   const fs::path home_;
   const fs::path temp_;
   const int width_;

@@ -151,7 +151,7 @@ def test_a_recipe_patches_and_overrides_and_the_result_is_reproducible(demo, tmp
 
     demo.build()
     assert [wheel["state"] for wheel in demo.report["wheels"]] == ["cached"]
-    elsewhere = ["--cache-dir", "cold", "--work-dir", "work", "--sandbox", "landlock"]
+    elsewhere = ["--cache-dir", "cold", "--work-dir", "my wörk", "--sandbox", "landlock"]
     demo.build("--out", "again", *elsewhere)
     assert published(tmp_path / "again") == published(demo.out)
 
