@@ -38,12 +38,13 @@ class Benchmark:
         return source
 
     def pip(self, python: Path, variables: dict[str, str]) -> float:
-        # The caches hash paths, so each Python is reached through one link.
-        link = self.folder / "environment"
+        # The caches hash the paths of headers, so each Python's torch is reached through one link.
+        link = self.folder / "site"
         link.unlink(missing_ok=True)
-        link.symlink_to(python.parents[1])
-        env = {**self.env, **variables, "PATH": f"{link}/bin:{self.env['PATH']}"}
-        command = [f"{link}/bin/python", "-m", "pip", "wheel", "--no-build-isolation", "--no-deps"]
+        link.symlink_to(next(python.parents[1].glob("lib/python*/site-packages")))
+        env = {**self.env, **variables, "PYTHONPATH": str(link)}
+        env["PATH"] = f"{python.parent}:{env['PATH']}"
+        command = [str(python), "-m", "pip", "wheel", "--no-build-isolation", "--no-deps"]
         return measure(
             [*command, "--no-cache-dir", self.fresh_source()], self.folder, env
         ).cpu_seconds

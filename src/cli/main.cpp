@@ -1,6 +1,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
+#include <cstdlib>
+
 #include "cli/build_outcome.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -59,7 +61,8 @@ void allow_many_open_files() {
 int run_program(int argc, char** argv) {
   if (argc > 1 && argv[1] == kLauncherMode) return launcher_main(Strings(argv + 2, argv + argc));
   if (argc > 1 && argv[1] == kSupervisorMode) {
-    return supervisor_main(Strings(argv + 2, argv + argc));
+    // No exit handlers: a leak checker's starts a child, which an eviction would kill.
+    std::_Exit(supervisor_main(Strings(argv + 2, argv + argc)));
   }
   stop_on_signals();
   allow_many_open_files();

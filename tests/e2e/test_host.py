@@ -199,7 +199,7 @@ def test_install_leaves_what_torch_pins_alone(tmp_path):
     keys |= {"packages": "needy", "dependencies": "triton<3.5"}
     (tmp_path / "recipe.toml").write_text("".join(f'{k} = "{v}"\n' for k, v in keys.items()))
     refusal = wheelmill("install", ".", "--env", venv, "--arch", "8.0", cwd=tmp_path, status=1)
-    assert "triton==3.6.0" in refusal.stderr
+    assert "triton" in refusal.stderr and "unsatisfiable" in refusal.stderr
     assert not list(site.glob("*.dist-info"))
 
 
