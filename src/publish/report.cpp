@@ -1,5 +1,8 @@
 #include "publish/report.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 #include <cmath>
 

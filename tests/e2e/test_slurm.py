@@ -96,7 +96,7 @@ def test_a_cancelled_array_stays_cancelled(cluster, project):
 @pytest.mark.compiles
 def test_waiting_says_when_no_node_is_large_enough(cluster, project):
     project.fetch()
-    command = [*cluster.enter, *submit_command(project, "--memory=3G", "--jobs=2", "--wait")]
+    command = [*cluster.enter, *submit_command(project, "--wait")]
     options = {"env": os.environ | cluster.env, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=project.folder, **options) as submit:
         wait_until(lambda: (project.out / "slurm/submission.json").exists())
