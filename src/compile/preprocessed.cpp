@@ -57,7 +57,9 @@ Preprocessed canonicalize(std::string_view text, const PathMap& paths, const fs:
     const auto [entry, is_new] = renamed.try_emplace(name);
     if (is_new) {
       const auto file = (cwd / unescape(name)).string();
-      entry->second = escape(paths.canonical(file));
+      // nvcc makes up bare names. With the working folder they would differ for each Python.
+      const bool is_made_up = !contains(name, "/") && !is_file(file);
+      entry->second = is_made_up ? std::string(name) : escape(paths.canonical(file));
       result.files.insert(file);
     }
     result.text.append(line.begin(), name.begin())

@@ -40,19 +40,21 @@ TEST_CASE("nvcc's own threads are recognised in every spelling") {
 TEST_CASE("line markers get canonical paths, and code is left alone") {
   const PathMap paths({{"source", "/home/a \"b\""}, {"torch", "/home/a \"b\"/venv/torch"}});
   const auto result = canonicalize(R"(# 0 "<built-in>"
-# 1 "k.cu"
+# 1 "csrc/k.cu"
+# 1 "nvcc_made_this_up"
 # 5 "/home/a \"b\"/venv/torch/x.h" 1 3
 # 1 "/usr/include/y.h"
 #pragma message "k.cu"
 int last;)",
                                    paths, "/home/a \"b\"");
   CHECK(result.text == R"(# 0 "<built-in>"
-# 1 "/proc/wheelmill/source/k.cu"
+# 1 "/proc/wheelmill/source/csrc/k.cu"
+# 1 "nvcc_made_this_up"
 # 5 "/proc/wheelmill/torch/x.h" 1 3
 # 1 "/proc/wheelmill/host/usr/include/y.h"
 #pragma message "k.cu"
 int last;)");
-  CHECK(result.files.contains("/home/a \"b\"/k.cu"));
+  CHECK(result.files.contains("/home/a \"b\"/csrc/k.cu"));
   CHECK_FALSE(result.reads_other_files);
   CHECK(paths.restore("/proc/wheelmill/source/k.cu(3): in /proc/wheelmill/host/usr/y.h") ==
         "/home/a \"b\"/k.cu(3): in /usr/y.h");
