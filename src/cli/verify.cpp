@@ -30,12 +30,12 @@ Findings rebuild_and_compare(VerifyOptions options) {
   options.build.remote = {};
   Project project(options.request);
   const auto report = build_and_summarize(project, options.build);
-
-  if (exit_status_of(report) == 0 && finished_wheels(report, options.build.out).empty()) {
+  const bool has_failed = exit_status_of(report) != 0;
+  if (!has_failed && finished_wheels(report, options.build.out).empty()) {
     throw UsageError("the rebuild made no wheel to compare", "drop --compile-only and --shard");
   }
   auto findings = compare_with_rebuild(options.folder, options.build.out);
-  if (exit_status_of(report) != 0) {
+  if (has_failed) {
     findings.push_back(
         {"build-failed", Severity::kError, "the rebuild failed", "see its errors above"});
   }

@@ -77,13 +77,15 @@ Bytes reclaimable(std::string_view stat) {
 std::optional<CgroupMemory> cgroup_memory(const fs::path& root) {
   std::optional<CgroupMemory> tightest;
   for (const auto& folder : group_folders(root, "memory")) {
+    const auto max = finite_value(folder / "memory.max");
+    const auto high = finite_value(folder / "memory.high");
+    // This runs on every sample, and memory.stat is costly for the kernel to write.
+    if (!max && !high && is_file(folder / "cgroup.controllers")) continue;
     const auto stat = "\n" + try_read_file(folder / "memory.stat").value_or("");
     // Past memory.high the kernel throttles so hard that a build is as good as dead. The last is
     // v1's only sign of a limit on a parent that a container cannot see.
-    for (const auto limit :
-         {finite_value(folder / "memory.max"), finite_value(folder / "memory.high"),
-          finite_value(folder / "memory.limit_in_bytes"),
-          statistic(stat, "hierarchical_memory_limit")}) {
+    for (const auto limit : {max, high, finite_value(folder / "memory.limit_in_bytes"),
+                             statistic(stat, "hierarchical_memory_limit")}) {
       if (!limit) continue;
       const auto used = finite_value(folder / "memory.current")
                             .value_or(finite_value(folder / "memory.usage_in_bytes").value_or(0));

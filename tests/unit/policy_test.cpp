@@ -117,7 +117,7 @@ TEST_CASE("the policy never passes the limit, deadlocks or starves a step") {
   int evictions = 0;
   for (unsigned seed = 0; seed < 2000; ++seed) {
     std::mt19937 random(seed);
-    const bool is_huge = seed < 2;
+    const bool is_huge = seed % 1000 < 2;
     const bool has_history = seed % 2 == 0;
     const int cpus = is_huge ? 256 : 1 << random() % (seed % 50 < 2 ? 9 : 5);
     const std::size_t count = is_huge ? 10'000 : 1 + random() % 60;
