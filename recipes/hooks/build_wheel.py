@@ -4,6 +4,7 @@ Usage: build_wheel.py PACKAGE_FOLDER OUTPUT_FOLDER BACKEND [BACKEND_PATH...]
 """
 
 import functools
+import gc
 import importlib
 import os
 import site
@@ -17,9 +18,11 @@ def main(package: str, output: str, backend_name: str, *backend_path: str) -> No
     for folder in os.environ["PYTHONPATH"].split(os.pathsep):
         site.addsitedir(folder)  # Python itself reads no .pth file there.
     sys.argv = sys.argv[:1]
+    gc.set_threshold(100_000)  # Importing torch makes many objects, and little garbage.
     module, _, attributes = backend_name.partition(":")
     names = filter(None, attributes.split("."))
     functools.reduce(getattr, names, importlib.import_module(module)).build_wheel(output)
+    gc.freeze()  # Spares the last collection; exit handlers still run.
 
 
 if __name__ == "__main__":

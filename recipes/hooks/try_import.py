@@ -4,6 +4,7 @@ Usage: try_import.py LIBCUDA_STUB MODULE_OR_PATH...
 """
 
 import ctypes
+import gc
 import importlib
 import multiprocessing
 import os
@@ -21,6 +22,7 @@ def load(target: str) -> None:
 def main(libcuda_stub: str, *targets: str) -> int:
     for folder in os.environ["PYTHONPATH"].split(os.pathsep):
         site.addsitedir(folder)  # Python itself reads no .pth file there.
+    gc.disable()  # It would walk all of torch, many times over, in a process that lives seconds.
     importlib.import_module("torch")
     # A build machine may have no driver, and a library may need one just to load.
     if os.path.exists(libcuda_stub):
@@ -31,10 +33,10 @@ def main(libcuda_stub: str, *targets: str) -> int:
         child.start()
         child.join()
         if child.exitcode != 0:
-            print(f"{target} did not load (status {child.exitcode})")
+            print(f"{target} did not load (status {child.exitcode})", flush=True)
             return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    os._exit(main(*sys.argv[1:]))  # Taking torch apart again is a fifth of the time.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <future>
 
 #include "compile/client.h"
@@ -37,6 +38,15 @@ std::string preprocessed_ending(const Arguments& arguments, Tool tool) {
   }
   if (language.empty() ? kCxxEndings.contains(ending) : language == "c++") return ".ii";
   throw NotUnderstood("its source is neither C nor C++");
+}
+
+// Most of what gcc allocates for torch's headers stays in use, so its garbage collector marks a
+// gigabyte and frees little. Putting that off until 2 GiB saves a tenth of the time, for a third
+// more memory. It depends on the text alone, never on the machine, since it is part of the key.
+Strings collector_flags(const fs::path& text) {
+  constexpr std::uintmax_t kLargeText = 8 << 20;
+  if (fs::file_size(text) < kLargeText) return {};
+  return {"--param=ggc-min-heapsize=1048576"};  // In KiB. gcc collects when that has doubled.
 }
 
 // setuptools names its folder of objects after the Python: temp.linux-x86_64-cpython-312.
@@ -115,6 +125,7 @@ void SplitCompile::compile_for_host(const Arguments& arguments) {
             .inputs = {name},
             .outputs = {"host.o"}};
   append(step.argv, words_with(arguments, {Role::kCompiler}));
+  append(step.argv, collector_flags(text));
   append(step.argv, {"-c", name, "-o", "host.o"});
   run_step(step, {text}, {value_of(arguments, Role::kOutput)});
 }

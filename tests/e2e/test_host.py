@@ -241,6 +241,17 @@ def test_run_caches_any_commands_compiles_wherever_it_unpacks_them(host):
     assert (folders[0] / "two.o").read_bytes() == (folders[1] / "two.o").read_bytes()
 
 
+def test_only_a_large_file_trades_memory_for_time(host):
+    folder = host.project.folder
+    for name, mebibytes in (("small", 1), ("large", 9)):
+        (folder / f"{name}.cpp").write_text(f'auto size = sizeof "{"x" * (mebibytes << 20)}";')
+    script = "for name in small large; do $CXX -g -c $name.cpp -o $name.o; done"
+    wheelmill("run", *host.flags, "--", "sh", "-ec", script, env=host.env, cwd=folder)
+    # gcc records its flags in the debug information.
+    assert b"ggc-min-heapsize" not in (folder / "small.o").read_bytes()
+    assert b"ggc-min-heapsize" in (folder / "large.o").read_bytes()
+
+
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 def test_a_compiler_cannot_reach_the_users_terminal(host, sandbox):
     host.wrap_ptxas('(: </dev/tty) 2>/dev/null || echo "no terminal"; exec real-ptxas "$@"')
