@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import resource
 import signal
 import subprocess
 import time
@@ -16,7 +15,6 @@ PAGE = os.sysconf("SC_PAGESIZE")
 @dataclasses.dataclass
 class Measurement:
     seconds: float
-    cpu_seconds: float
     peak: int  # Of the resident memory of the whole tree.
     own_peak: int  # Of the first process alone.
 
@@ -37,11 +35,6 @@ def resident(pid: int) -> int:
         return 0
 
 
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def measure(
     command: Sequence[str | Path],
     cwd: Path,
@@ -49,7 +42,7 @@ def measure(
     limit: int | None = None,
 ) -> Measurement:
     """A command that passes `limit` is ended there. One that fails ends the benchmark."""
-    began, cpu_before = time.monotonic(), children_cpu_seconds()
+    began = time.monotonic()
     peak = own_peak = 0
     log = cwd / "last.log"
     with log.open("w") as output:
@@ -65,5 +58,4 @@ def measure(
         time.sleep(0.02)
     if process.returncode != 0 and not (limit and peak > limit):
         raise SystemExit(f"{command[0]} failed:\n{log.read_text()[-4000:]}")
-    seconds = time.monotonic() - began
-    return Measurement(seconds, children_cpu_seconds() - cpu_before, peak, own_peak)
+    return Measurement(time.monotonic() - began, peak, own_peak)

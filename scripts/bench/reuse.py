@@ -2,25 +2,60 @@
 """Builds one package for several Pythons from cold, four ways, and compares their CPU time.
 
 Each Python must have the same torch, with pip, setuptools, wheel, packaging, psutil and ninja.
-All ways use the installed toolkit and compile for one arch. Prints a Markdown table.
+All ways use the installed toolkit and compile for one arch. They run side by side, one job each,
+so that a change in the machine's speed falls on all alike. Prints a Markdown table.
 """
 
 import argparse
+import contextlib
+import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-from measure import children_cpu_seconds, measure
+WAYS_AT_ONCE = 4
 
 
-class Benchmark:
+class Cell(NamedTuple):
+    cpu_seconds: float
+    hits: int = 0
+
+
+def cpu_seconds_for(command: Sequence[str | Path], cwd: Path, env: dict[str, str]) -> float:
+    """Runs it. One that fails ends the benchmark."""
+    log = cwd / "last.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(command, cwd=cwd, env=env, stdout=output, stderr=output)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode != 0:
+        raise SystemExit(f"{command[0]} failed:\n{log.read_text()[-4000:]}")
+    return usage.ru_utime + usage.ru_stime
+
+
+def cpu_seconds_so_far(pid: int) -> float:
+    """Of a running process, and of the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def output_of(command: list[str | Path], env: dict[str, str]) -> str:
+    return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
+
+
+class Pip:
+    label = "pip"
+
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder = arguments, folder
-        self.env = {**os.environ, "CUDA_HOME": str(arguments.cuda_home)}
+        folder.mkdir()
+        self.env = {**os.environ, "CUDA_HOME": str(arguments.cuda_home), "MAX_JOBS": "1"}
         self.env["CAUSAL_CONV1D_FORCE_BUILD"] = "TRUE"
         self.env["TORCH_CUDA_ARCH_LIST"] = arguments.arch
 
@@ -37,65 +72,118 @@ class Benchmark:
         )
         return source
 
-    def pip(self, python: Path, variables: dict[str, str]) -> float:
-        # The caches hash the paths of headers, so each Python's torch is reached through one link.
-        link = self.folder / "site"
-        link.unlink(missing_ok=True)
-        link.symlink_to(next(python.parents[1].glob("lib/python*/site-packages")))
-        env = {**self.env, **variables, "PYTHONPATH": str(link)}
-        env["PATH"] = f"{python.parent}:{env['PATH']}"
+    def build(self, python: Path) -> Cell:
+        env = {**self.env, "PATH": f"{python.parent}:{self.env['PATH']}"}
         command = [str(python), "-m", "pip", "wheel", "--no-build-isolation", "--no-deps"]
-        return measure(
-            [*command, "--no-cache-dir", self.fresh_source()], self.folder, env
-        ).cpu_seconds
+        command += ["--no-cache-dir", str(self.fresh_source())]
+        return Cell(cpu_seconds_for(command, self.folder, env))
 
-    def with_cache(self, program: str, variables: dict[str, str]) -> list[float]:
-        nvcc = f"{program} {self.arguments.cuda_home}/bin/nvcc"
-        cxx = self.folder / "g++"  # torch would take "ccache g++" for a compiler named ccache.
-        cxx.write_text(f'#!/bin/sh\nexec {program} {shutil.which("g++")} "$@"\n')
-        cxx.chmod(0o755)
-        wrappers = {"PYTORCH_NVCC": nvcc, "CXX": str(cxx), **variables}
+
+class PipWithCache(Pip):
+    program: str
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        super().__init__(arguments, folder)
+        self.label = f"pip with {self.program}"
+        self.site = folder / "site"
+        # Only nvcc is wrapped: no Python can use another's binding, and a miss has its price.
+        self.env["PYTORCH_NVCC"] = f"{self.program} {arguments.cuda_home}/bin/nvcc"
         # Neither cache understands the flags for nvcc's dependency file.
-        wrappers["TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES"] = "1"
-        return [self.pip(python, wrappers) for python in self.arguments.python]
+        self.env["TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES"] = "1"
+        self.env["PYTHONPATH"] = str(self.site)
 
-    def ccache(self) -> list[float]:
-        settings = {"CCACHE_DIR": f"{self.folder}/ccache", "CCACHE_BASEDIR": str(self.folder)}
-        settings |= {
+    def totals(self) -> Cell:
+        """The hits so far, and the CPU time that was spent outside of pip's processes."""
+        raise NotImplementedError
+
+    def build(self, python: Path) -> Cell:
+        # The caches hash the paths of headers, so each Python's torch is reached through one link.
+        self.site.unlink(missing_ok=True)
+        self.site.symlink_to(next(python.parents[1].glob("lib/python*/site-packages")))
+        before = self.totals()
+        own = super().build(python).cpu_seconds
+        after = self.totals()
+        return Cell(own + after.cpu_seconds - before.cpu_seconds, after.hits - before.hits)
+
+
+class Ccache(PipWithCache):
+    program = "ccache"
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        super().__init__(arguments, folder)
+        self.env |= {
+            "CCACHE_DIR": f"{folder}/cache",
+            "CCACHE_BASEDIR": str(folder),
             "CCACHE_NOHASHDIR": "1",
+            # Lets it hit with no preprocessing. Safe only where no .cu file includes Python.h.
+            "CCACHE_IGNOREOPTIONS": "-I*",
             "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
         }
-        return self.with_cache("ccache", settings)
 
-    def sccache(self) -> list[float]:
-        """Its server does the compiling, so that must be our child for its time to count."""
-        settings = {
-            "SCCACHE_DIR": f"{self.folder}/sccache",
-            "SCCACHE_SERVER_UDS": f"{self.folder}/socket",
-        }
-        foreground = {
-            "SCCACHE_START_SERVER": "1",
-            "SCCACHE_NO_DAEMON": "1",
-            "SCCACHE_IDLE_TIMEOUT": "0",
-        }
-        with subprocess.Popen(["sccache"], env={**self.env, **settings, **foreground}) as server:
-            while server.poll() is None and not (self.folder / "socket").exists():
+    def totals(self) -> Cell:
+        counts = json.loads(output_of(["ccache", "--print-stats", "--format=json"], self.env))
+        return Cell(0, counts["direct_cache_hit"] + counts["preprocessed_cache_hit"])
+
+
+class Sccache(PipWithCache):
+    program = "sccache"
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        super().__init__(arguments, folder)
+        self.socket = folder / "socket"
+        self.env |= {"SCCACHE_DIR": f"{folder}/cache", "SCCACHE_SERVER_UDS": str(self.socket)}
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        """Its server does the compiling, so that one's time counts too."""
+        stay = {"SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1", "SCCACHE_IDLE_TIMEOUT": "0"}
+        with subprocess.Popen(["sccache"], env=self.env | stay) as self.server:
+            while self.server.poll() is None and not self.socket.exists():
                 time.sleep(0.1)
             try:
-                clients = self.with_cache("sccache", settings)
+                yield
             finally:
-                before = children_cpu_seconds()
-                server.terminate()
-        return [clients[0] + children_cpu_seconds() - before, *clients[1:]]
+                self.server.terminate()
 
-    def wheelmill(self) -> list[float]:
-        times = []
-        for python in self.arguments.python:
-            flags = [f"--env={python}", f"--arch={self.arguments.arch}", "--cache-dir=steps"]
-            flags += [f"--cuda-home={self.arguments.cuda_home}", "--offline", "--store-dir=store"]
-            command = [self.arguments.wheelmill, "build", self.arguments.source, *flags]
-            times.append(measure(command, self.folder).cpu_seconds)
-        return times
+    def totals(self) -> Cell:
+        report = json.loads(output_of(["sccache", "--show-stats", "--stats-format=json"], self.env))
+        hits = sum(report["stats"]["cache_hits"]["counts"].values())
+        return Cell(cpu_seconds_so_far(self.server.pid), hits)
+
+
+class Wheelmill:
+    label = "wheelmill"
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        self.arguments, self.folder = arguments, folder
+        folder.mkdir()
+
+    def build(self, python: Path) -> Cell:
+        arguments = self.arguments
+        command = [arguments.wheelmill, "build", arguments.source, f"--env={python}", "--offline"]
+        command += [f"--arch={arguments.arch}", f"--cuda-home={arguments.cuda_home}"]
+        command += ["--cache-dir=cache", "--store-dir=store", "--jobs=1", "--nice=0"]
+        seconds = cpu_seconds_for(command, self.folder, dict(os.environ))
+        report = json.loads((self.folder / "wheelhouse/report.json").read_text())
+        return Cell(seconds, report["steps"]["cached"])
+
+
+def build_in_turn(way: Pip | Wheelmill, pythons: list[Path]) -> list[float]:
+    times = []
+    for python in pythons:
+        seconds, hits = way.build(python)
+        print(f"{way.label}, {python}: {seconds:.1f} s, {hits} hits", flush=True)
+        times.append(seconds)
+    return times
+
+
+def print_table(rows: dict[str, list[float]]) -> None:
+    print("\n| | first Python | each further one | all | ahead of pip |\n|---|---|---|---|---|")
+    for label, (first, *further) in rows.items():
+        total = first + sum(further)
+        seconds = " | ".join(f"{s:.0f} s" for s in (first, sum(further) / len(further), total))
+        print(f"| {label} | {seconds} | {sum(rows['pip']) / total:.2f}× |")
+    print(f"\nwheelmill's first cell costs {rows['wheelmill'][0] / rows['pip'][0]:.2f}× pip's.")
 
 
 def main() -> None:
@@ -108,23 +196,24 @@ def main() -> None:
     parser.add_argument("--cuda-home", type=Path, default=Path("/usr/local/cuda"))
     parser.add_argument("--wheelmill", default="wheelmill")
     arguments = parser.parse_args()
+    if len(arguments.python) < 2:
+        parser.error("name two Pythons or more, each with a --python of its own")
 
     with tempfile.TemporaryDirectory() as name:
-        benchmark = Benchmark(arguments, Path(name))
-        ways = {
-            "pip with ccache": benchmark.ccache,
-            "pip with sccache": benchmark.sccache,
-            "wheelmill": benchmark.wheelmill,
-            "pip": lambda: [benchmark.pip(python, {}) for python in arguments.python],
-        }
-        rows = {}
-        for label, way in ways.items():
-            rows[label] = way()
-            print(f"{label}:", *(f"{seconds:.0f} s" for seconds in rows[label]), flush=True)
-    print("\n| | CPU time | ahead of pip |\n|---|---|---|")
-    for label, times in rows.items():
-        print(f"| {label} | {sum(times):.0f} s | {sum(rows['pip']) / sum(times):.2f}× |")
-    print(f"\nwheelmill's first cell costs {rows['wheelmill'][0] / rows['pip'][0]:.2f}× pip's.")
+        folder = Path(name)
+        sccache = Sccache(arguments, folder / "sccache")
+        ccache, ours = Ccache(arguments, folder / "ccache"), Wheelmill(arguments, folder / "ours")
+        turns: list[tuple[Pip | Wheelmill, list[Path]]]
+        turns = [(way, arguments.python) for way in (ours, ccache, sccache)]
+        # Plain pip's cells share nothing, so they need not wait for each other.
+        for number, python in enumerate(arguments.python):
+            turns.append((Pip(arguments, folder / f"pip{number}"), [python]))
+        with sccache.serving(), ThreadPoolExecutor(WAYS_AT_ONCE) as pool:
+            results = [(way.label, pool.submit(build_in_turn, way, each)) for way, each in turns]
+    rows: dict[str, list[float]] = {}
+    for label, result in results:
+        rows.setdefault(label, []).extend(result.result())
+    print_table(rows)
 
 
 if __name__ == "__main__":
