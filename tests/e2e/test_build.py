@@ -14,7 +14,8 @@ import zipfile
 from email import message_from_bytes
 
 import pytest
-from harness import Project, python_with_torch, run, run_installed, wheelmill, write_script
+import tomllib
+from harness import ROOT, Project, python_with_torch, run, run_installed, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
 
@@ -235,3 +236,23 @@ def test_landlock_steps_in_where_bubblewrap_is_denied(saxpy, tmp_path):
     assert denial in message
     saxpy.build(env=env)
     assert saxpy.report["sandbox"] == "landlock"
+
+
+SPILLING_KERNEL = """
+__global__ void __launch_bounds__(1024, 2) spill(volatile float* x) {
+  float held[64];
+#pragma unroll
+  for (int i = 0; i < 64; ++i) held[i] = x[i];
+#pragma unroll
+  for (int i = 0; i < 64; ++i) x[i] = held[63 - i];
+}
+"""
+
+
+def test_the_hopper_kernels_flags_refuse_one_that_spills(saxpy):
+    (extension,) = tomllib.loads((ROOT / "recipes/attention.toml").read_text())["extension"]
+    (hopper,) = extension["group"]
+    saxpy.edit("recipe.toml", '["-lineinfo"]', json.dumps(hopper["nvcc-flags"]))
+    saxpy.build()
+    (saxpy.source / "csrc/spill.cu").write_text(SPILLING_KERNEL)
+    assert "spilled to local memory" in saxpy.build(status=1).stderr
