@@ -15,7 +15,7 @@ namespace wheelmill {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{50};
-constexpr int kTicksBetweenFullCounts = 4;
+constexpr auto kTimeBetweenFullCounts = 4 * kTick;
 constexpr int kTicksBetweenSaves = 1200;
 constexpr std::size_t kMaxSamples = 2000;
 
@@ -30,7 +30,7 @@ Governor::Governor(Machine machine, Limits limits, fs::path history_file)
   monitor_ = std::jthread([this](const std::stop_token& stop) {
     for (int tick = 1; !stop.stop_requested(); ++tick) {
       std::this_thread::sleep_for(kTick);
-      sample();
+      if (Clock::now() >= next_sample_.load() || stop_requested()) sample();
       if (tick % kTicksBetweenSaves == 0) save_history();  // This run may be killed.
     }
   });
@@ -108,17 +108,20 @@ Governor::Watched Governor::finish(const JobName& job, StepId id, const Attempt&
   const std::lock_guard lock(mutex_);
   auto watched = watched_.extract(id).mapped();
   watched.peak = std::max(watched.peak, result.peak);
+  status_.peak = std::max(status_.peak, watched.peak);
   const auto step = std::ranges::find(running_, id, &Running::id);
   const Seconds time = Clock::now() - watched.start;
   if (result.ok) {
     status_.work_done += time;
+    const auto sampled = step->elapsed.count();
     const Bytes mean =
-        watched.samples > 0 ? watched.sum_of_samples / watched.samples : watched.peak;
+        sampled > 0 ? static_cast<Bytes>(watched.byte_seconds / sampled) : watched.peak;
     history_.record(job, fit_cost(watched.peak, mean, time));
   } else if (result.killed || watched.evicted) {
     history_.assume(job, cost_after_eviction(step->expected, watched.peak, time));
   }
   running_.erase(step);
+  next_sample_ = Clock::now();
 
   // What this one took is the best guess for those of its kind that have never run.
   for (auto& other : waiting_) {
@@ -144,6 +147,7 @@ void Governor::admit() {
     for (auto& other : waiting_) ++other.overtaken;
     admitted = true;
   }
+  if (admitted) next_sample_ = Clock::now();
   if (admitted || stop_requested()) changed_.notify_all();
 }
 
@@ -161,6 +165,7 @@ Presence Governor::presence() const {
 void Governor::sample() {
   const auto neighbours = find_neighbours(machine_, nameplate_.folder());
   const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
   Bytes in_steps = 0;
   bool is_evicting = false;
   for (auto& step : running_) {
@@ -168,17 +173,17 @@ void Governor::sample() {
     const Bytes resident = watched.root > 0 ? resident_memory_of_tree(watched.root) : 0;
     step.growth = std::max<Bytes>(resident - std::exchange(step.resident, resident), 0);
     watched.peak = std::max(watched.peak, step.resident);
-    watched.sum_of_samples += step.resident;
-    ++watched.samples;
     in_steps += step.resident;
-    step.elapsed = Clock::now() - watched.start;
+    const auto before = std::exchange(step.elapsed, now - watched.start);
+    watched.byte_seconds += static_cast<double>(step.resident) * (step.elapsed - before).count();
     watched.timed_out = step.elapsed > limits_.step_time;
     // It may have had no descendants yet, last time.
     if (watched.evicted || watched.timed_out) kill_descendants(watched.root);
     is_evicting = is_evicting || watched.evicted;
   }
   // The rest is many processes, which are costly to count and slow to grow.
-  if (ticks_++ % kTicksBetweenFullCounts == 0) {
+  if (now >= next_full_count_) {
+    next_full_count_ = now + kTimeBetweenFullCounts;
     outside_steps_ = std::max<Bytes>(resident_memory_of_tree(::getpid()) - in_steps, 0);
   }
   const Bytes total = in_steps + outside_steps_;
@@ -198,6 +203,11 @@ void Governor::sample() {
     victim.had_company = running_.size() > 1 || budget_.has_neighbours;
     kill_descendants(victim.root);
   }
+  // Sampling at every tick takes 2% of a CPU. It is needed where room is short, or is shared.
+  const bool is_contested =
+      !neighbours.empty() || (!waiting_.empty() && std::ssize(running_) < budget_.cpus);
+  const auto pause = is_contested ? Seconds() : safe_pause(budget_, running_);
+  next_sample_ = now + std::chrono::floor<Clock::duration>(pause - kTick);
   admit();
   nameplate_.show(presence());
 }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <map>
@@ -66,8 +67,7 @@ class Governor {
   struct Watched {
     pid_t root = 0;
     Bytes peak = 0;
-    Bytes sum_of_samples = 0;
-    int samples = 0;
+    double byte_seconds = 0;
     bool evicted = false;
     bool had_company = false;
     bool timed_out = false;
@@ -99,7 +99,8 @@ class Governor {
   std::map<StepId, Watched> watched_;  // One for each of running_.
   GovernorStatus status_;
   Bytes outside_steps_ = 0;
-  std::int64_t ticks_ = 0;
+  Clock::time_point next_full_count_;
+  std::atomic<Clock::time_point> next_sample_;
   std::vector<MemorySample> samples_;
   Seconds sample_interval_{0.25};
 

@@ -14,6 +14,9 @@ constexpr int kEvictAbovePercent = 94;
 constexpr int kEvictAheadOfPercent = 97;
 // After so many rounds of all CPUs, a waiting step is next, and room is kept for it.
 constexpr int kPatienceInRounds = 16;
+// Several times what any compiler manages.
+constexpr double kFastestGrowthPerSecond = 4.0 * kGiB;
+constexpr Seconds kLongestPause{1};
 
 }  // namespace
 
@@ -53,6 +56,14 @@ std::vector<StepId> steps_to_evict(const Budget& budget, std::span<const Running
     if (room < 0 || (room_soon < 0 && &step != running.data())) victims.push_back(step.id);
   }
   return victims;
+}
+
+Seconds safe_pause(const Budget& budget, std::span<const Running> running) {
+  Bytes room = budget.memory / 100 * kAdmitBelowPercent;
+  for (const auto& step : running) room -= step.resident;
+  const auto growers = static_cast<double>(running.size() + 1);  // And some other program.
+  const Seconds pause{static_cast<double>(room) / (growers * kFastestGrowthPerSecond)};
+  return std::clamp(pause, Seconds(), kLongestPause);
 }
 
 }  // namespace wheelmill

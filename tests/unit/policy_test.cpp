@@ -174,6 +174,16 @@ TEST_CASE("as many of the youngest steps are ended as it takes") {
   CHECK(steps_to_evict({.memory = 11 * kGiB}, running).empty());
 }
 
+TEST_CASE("memory is sampled sooner as room shrinks, and as more steps could take it") {
+  const auto pause_with = [](std::size_t steps, Bytes each) {
+    return safe_pause({.memory = 10 * kGiB}, std::vector<Running>(steps, {.resident = each}));
+  };
+  CHECK(pause_with(0, 0) == Seconds(1));
+  CHECK(pause_with(1, 4 * kGiB) < pause_with(1, 2 * kGiB));
+  CHECK(pause_with(4, kGiB) < pause_with(1, 4 * kGiB));
+  CHECK(pause_with(1, 9 * kGiB) == Seconds(0));
+}
+
 TEST_CASE("a step's rise follows from its mean memory") {
   CHECK(fit_cost(4 * kGiB, 4 * kGiB, Seconds(100)).rise == Seconds(0));
   CHECK(fit_cost(4 * kGiB, 3 * kGiB, Seconds(100)).rise == Seconds(50));
