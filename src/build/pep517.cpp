@@ -76,6 +76,7 @@ Environment BackendBuild::build_environment() const {
                       {"CUDAARCHS", list_archs(variant.archs, for_cmake)},
                       {"FORCE_CUDA", "1"},
                       {"PIP_NO_INDEX", "1"},
+                      {"DIST_EXTRA_CONFIG", hooks_dir() / "setuptools.cfg"},
                       // Python's own would add its folders, and the libstdc++ in them.
                       {"LDSHARED", "gcc -shared"},
                       {"LDCXXSHARED", "g++ -shared"},
