@@ -28,6 +28,15 @@ add_part(governor util)
 add_part(sandbox plan)
 add_part(cache util lib::zstd)
 add_part(compile cache governor sandbox lib::elf)
+# It is loaded into other programs, so it brings no library or sanitizer of ours with it.
+add_library(advise_huge_pages MODULE compile/preload/advise_huge_pages.cpp)
+target_compile_options(advise_huge_pages PRIVATE -fno-sanitize=all)
+target_link_options(advise_huge_pages PRIVATE -fno-sanitize=all -nostdlib -s)
+add_dependencies(compile advise_huge_pages)
+set(advice_library ${CMAKE_CURRENT_BINARY_DIR}/libadvise_huge_pages.so)
+set_source_files_properties(compile/huge_pages.cpp PROPERTIES
+  OBJECT_DEPENDS ${advice_library} COMPILE_DEFINITIONS WHEELMILL_ADVICE_LIBRARY="${advice_library}")
+
 add_part(toolchain plan)
 add_part(wheel toolchain lib::zip)
 add_part(inspect plan lib::elf lib::zip)

@@ -42,20 +42,20 @@ Descriptor listen_at(const fs::path& socket) {
   return listener;
 }
 
-void Channel::send(const Json& message) const {
+void Channel::send(const Message& message) const {
   const auto text = to_compact_text(message);
   send_length(text.size());
   send_bytes(text);
 }
 
-Json Channel::receive() const {
+Message Channel::receive() const {
   const auto length = receive_length();
   if (length > kMaxMessageSize) {
     throw Error(fmt::format("a message of {} bytes came over {}", length, socket_.name()));
   }
   std::string text;
   receive_bytes(length, [&](std::string_view bytes) { text += bytes; });
-  return Json::parse(text);
+  return Message::parse(text);
 }
 
 void Channel::send_file(const fs::path& file) const {

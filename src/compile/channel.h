@@ -9,6 +9,8 @@
 
 namespace wheelmill {
 
+using Message = nlohmann::json;  // Before 3.12, its macros for structs serve no other flavour.
+
 struct Disconnected : std::runtime_error {
   Disconnected() : std::runtime_error("the connection between launcher and driver was closed") {}
 };
@@ -19,8 +21,8 @@ class Channel {
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
   static Channel connect(const fs::path& socket);
 
-  void send(const Json& message) const;
-  Json receive() const;
+  void send(const Message& message) const;
+  Message receive() const;
 
   void send_file(const fs::path& file) const;
   void receive_file(const fs::path& file) const;

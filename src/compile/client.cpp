@@ -7,10 +7,10 @@
 
 namespace wheelmill {
 
-StepOutcome request_step(const fs::path& socket, const Step& step, const Paths& inputs,
+StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, const Paths& inputs,
                          const Paths& outputs) {
   const auto channel = Channel::connect(socket);
-  channel.send({{"step", step}});
+  channel.send({{"pipeline", pipeline}});
   for (const auto& input : inputs) channel.send_file(input);
   auto outcome = channel.receive().at("outcome").get<StepOutcome>();
   if (outcome.status != 0) return outcome;

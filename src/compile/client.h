@@ -6,8 +6,8 @@
 // The launcher's side of the requests that CompileServer describes.
 namespace wheelmill {
 
-// `inputs` and `outputs` are the files here that stand for the step's own.
-StepOutcome request_step(const fs::path& socket, const Step& step, const Paths& inputs,
+// `inputs` and `outputs` are the files here that stand for the pipeline's own.
+StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, const Paths& inputs,
                          const Paths& outputs);
 
 // Runs the command when the governor has room for it. Only one call may be under way, since the

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 #include <utility>
 
 namespace wheelmill {
@@ -13,8 +14,9 @@ namespace {
 constexpr std::array kDeviceTools{"cudafe++", "cicc", "ptxas", "fatbinary"};
 constexpr std::array kVariablesThatToolsRead{"PATH", "LD_LIBRARY_PATH", "CICC_PATH",
                                              "NVVMIR_LIBRARY_DIR"};
-// The tools write other files too, which no later step reads.
-constexpr std::array kNeededOutputs{".cudafe1.cpp", ".stub.c", ".ptx", ".cubin", ".fatbin.c"};
+// The tools write other files too, which nothing reads.
+constexpr std::array kOutputsForTools{".ptx", ".cubin"};
+constexpr std::array kOutputsForHost{".cudafe1.cpp", ".stub.c", ".fatbin.c"};
 constexpr std::string_view kNameCharacters =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
@@ -27,6 +29,10 @@ std::string without_arch_infix(const std::string& name) {
   };
   parts.erase(std::remove_if(parts.begin() + 1, parts.end(), is_arch), parts.end());
   return join(parts, ".");
+}
+
+bool has_ending(const std::string& file, std::span<const char* const> endings) {
+  return std::ranges::any_of(endings, [&](const char* ending) { return file.ends_with(ending); });
 }
 
 std::string arch_of(const Strings& argv) {
@@ -71,6 +77,10 @@ class ListingReader {
   }
 
  private:
+  void add_input(const std::string& file) {
+    if (written_.insert(file).second) listing_.device.inputs.push_back(file);
+  }
+
   void add_host_step(Strings arguments) {
     if (std::ranges::count(arguments, "-E") == 0) {
       listing_.host_compile = std::move(arguments);
@@ -80,12 +90,12 @@ class ListingReader {
     if (!consume_prefix(output, scratch_prefix_)) {
       throw NotUnderstood("nvcc preprocesses to an unexpected place");
     }
-    written_.emplace(output);
+    add_input(std::string(output));
     listing_.preprocess.push_back(std::move(arguments));
   }
 
   void add_device_step(const std::string& tool, const Strings& argv) {
-    DeviceStep device{
+    Stage device{
         .step = {.tool = tool, .subject = context_.subject + arch_of(argv), .argv = {argv[0]}}};
     for (const auto* name : kVariablesThatToolsRead) {
       if (const auto value = lookup(variables_, name)) device.step.environment[name] = *value;
@@ -94,7 +104,7 @@ class ListingReader {
       if (argv[i] == "--gen_module_id_file") continue;
       if (argv[i - 1] == "--module_id_file_name") {
         listing_.module_id_file = fs::path(argv[i]).filename();
-        written_.insert(listing_.module_id_file);
+        add_input(listing_.module_id_file);
       }
       if (argv[i - 1] == "--orig_src_file_name" || argv[i - 1] == "--orig_src_path_name") {
         device.step.argv.push_back(context_.canonical_source);
@@ -104,12 +114,15 @@ class ListingReader {
         device.step.argv.push_back(localize(argv[i], device));
       }
     }
-    written_.insert(device.scratch_outputs.begin(), device.scratch_outputs.end());
-    listing_.steps.push_back(std::move(device));
+    for (const auto& file : device.outputs) {
+      written_.insert(file);
+      if (has_ending(file, kOutputsForHost)) listing_.device.outputs.push_back(file);
+    }
+    listing_.device.stages.push_back(std::move(device));
   }
 
   // A scratch file always ends its argument, as in --image3=kind=elf,sm=80,file=SCRATCH/a.cubin.
-  std::string localize(const std::string& argument, DeviceStep& device) const {
+  std::string localize(const std::string& argument, Stage& device) const {
     const auto at = argument.find(scratch_prefix_);
     if (at == std::string::npos) return argument;
     const auto file = argument.substr(at + scratch_prefix_.size());
@@ -121,11 +134,10 @@ class ListingReader {
 
     if (written_.contains(file)) {
       device.step.inputs.push_back(name);
-      device.scratch_inputs.push_back(file);
-    } else if (std::ranges::any_of(kNeededOutputs,
-                                   [&](const char* ending) { return file.ends_with(ending); })) {
+      device.inputs.push_back(file);
+    } else if (has_ending(file, kOutputsForTools) || has_ending(file, kOutputsForHost)) {
       device.step.outputs.push_back(name);
-      device.scratch_outputs.push_back(file);
+      device.outputs.push_back(file);
     }
     return argument.substr(0, at) + name;
   }

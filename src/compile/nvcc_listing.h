@@ -8,18 +8,11 @@
 
 namespace wheelmill {
 
-// A step, with the names that its inputs and outputs have in the scratch folder.
-struct DeviceStep {
-  Step step;
-  Strings scratch_inputs;
-  Strings scratch_outputs;
-};
-
 // What nvcc would do for one source file. Each stage needs only the stages before it.
 struct NvccListing {
   std::vector<Strings> preprocess;  // Host compiler arguments; each writes a scratch file.
   std::string module_id_file;       // To be written by us: nvcc's own id holds a pid and a path.
-  std::vector<DeviceStep> steps;    // cudafe++, cicc, ptxas and fatbinary, in a workable order.
+  Pipeline device;  // cudafe++, cicc, ptxas and fatbinary, on scratch files.
   Strings host_compile;             // Host compiler arguments.
 };
 

@@ -24,16 +24,23 @@ void require_plain_names(const Strings& names) {
   }
 }
 
-void serve_step(const Channel& channel, const Step& step, const StepOrigin& origin,
-                StepRunner& runner, const fs::path& scratch) {
-  require_plain_names(step.inputs);
-  require_plain_names(step.outputs);
-  const TempDir folder(scratch, "step");
-  for (const auto& input : step.inputs) channel.receive_file(folder.path() / input);
-  const auto outcome = runner.run(step, origin, folder.path());
+void serve_pipeline(const Channel& channel, const Pipeline& pipeline, const StepOrigin& origin,
+                    StepRunner& runner, const fs::path& scratch) {
+  const auto require_plain_files = [](const auto& part) {
+    require_plain_names(part.inputs);
+    require_plain_names(part.outputs);
+  };
+  require_plain_files(pipeline);
+  for (const auto& stage : pipeline.stages) {
+    require_plain_files(stage);
+    require_plain_files(stage.step);
+  }
+  const TempDir folder(scratch, "steps");
+  for (const auto& input : pipeline.inputs) channel.receive_file(folder.path() / input);
+  const auto outcome = runner.run(pipeline, origin, folder.path());
   channel.send({{"outcome", outcome}});
   if (outcome.status != 0) return;
-  for (const auto& output : step.outputs) channel.send_file(folder.path() / output);
+  for (const auto& output : pipeline.outputs) channel.send_file(folder.path() / output);
 }
 
 void serve_slot(const Channel& channel, const LocalJob& job, const StepOrigin& origin,
@@ -105,8 +112,8 @@ void CompileServer::accept_connections() {
 void CompileServer::serve(const Channel& channel) {
   try {
     const auto request = channel.receive();
-    if (request.contains("step")) {
-      serve_step(channel, request["step"].get<Step>(), origin_, runner_, scratch_);
+    if (request.contains("pipeline")) {
+      serve_pipeline(channel, request["pipeline"].get<Pipeline>(), origin_, runner_, scratch_);
     } else if (request.contains("fact")) {
       const std::lock_guard lock(mutex_);
       facts_[request["fact"].get<Fact>()].insert(request.at("value").get<std::string>());

@@ -12,7 +12,7 @@ namespace wheelmill {
 class Channel;
 
 // Answers the launchers of one cell, which it does not trust. A connection makes one request:
-//   step: the launcher sends a Step and its inputs, and gets the outcome and the outputs.
+//   pipeline: the launcher sends a Pipeline and its inputs, and gets the outcome and the outputs.
 //   slot: it is told when to start a process of its own, and reports how that ended.
 //   fact: it reports something that it has seen.
 class CompileServer {

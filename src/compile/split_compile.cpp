@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <future>
 
 #include "compile/client.h"
 #include "compile/preprocessed.h"
@@ -107,7 +106,6 @@ void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
   std::ranges::copy_if(
       preprocessed.files, std::inserter(dependencies_, dependencies_.end()),
       [&](const auto& file) { return !is_inside(file, scratch_.path()) && is_file(file); });
-  const std::lock_guard lock(log_mutex_);
   log_ += result.err;
 }
 
@@ -127,10 +125,10 @@ void SplitCompile::compile_for_host(const Arguments& arguments) {
   append(step.argv, words_with(arguments, {Role::kCompiler}));
   append(step.argv, collector_flags(text));
   append(step.argv, {"-c", name, "-o", "host.o"});
-  run_step(step, {text}, {value_of(arguments, Role::kOutput)});
+  run_in_driver({{{step, step.inputs, step.outputs}}, step.inputs, step.outputs}, {text},
+                {value_of(arguments, Role::kOutput)});
 }
 
-// Each step starts as soon as its inputs exist, so the archs compile side by side.
 void SplitCompile::run_device_steps(const NvccListing& listing) {
   const auto in_scratch = [&](const Strings& names) {
     Paths paths;
@@ -141,31 +139,15 @@ void SplitCompile::run_device_steps(const NvccListing& listing) {
     write_file(scratch_.path() / listing.module_id_file, module_id());
   }
   for (const auto& arguments : listing.preprocess) preprocess(arguments, arguments.back());
-
-  std::map<std::string, std::shared_future<void>> producers;
-  std::vector<std::shared_future<void>> all;
-  for (const auto& device : listing.steps) {
-    std::vector<std::shared_future<void>> needed;
-    for (const auto& input : device.scratch_inputs) {
-      if (const auto producer = producers.find(input); producer != producers.end()) {
-        needed.push_back(producer->second);
-      }
-    }
-    all.push_back(std::async(std::launch::async, [&, needed] {
-      for (const auto& producer : needed) producer.get();
-      run_step(device.step, in_scratch(device.scratch_inputs), in_scratch(device.scratch_outputs));
-    }));
-    for (const auto& output : device.scratch_outputs) producers[output] = all.back();
-  }
-  for (const auto& step : all) step.wait();
-  for (const auto& step : all) step.get();
+  const auto& device = listing.device;
+  run_in_driver(device, in_scratch(device.inputs), in_scratch(device.outputs));
 }
 
-void SplitCompile::run_step(const Step& step, const Paths& inputs, const Paths& outputs) {
-  const auto outcome = request_step(session_.socket, step, inputs, outputs);
+void SplitCompile::run_in_driver(const Pipeline& pipeline, const Paths& inputs,
+                                 const Paths& outputs) {
+  const auto outcome = request_pipeline(session_.socket, pipeline, inputs, outputs);
   if (outcome.is_fatal) throw Error(paths_.restore(outcome.log));
-  if (outcome.status != 0) throw CompileFailed(step.tool);
-  const std::lock_guard lock(log_mutex_);
+  if (outcome.status != 0) throw CompileFailed(outcome.failed_tool);
   log_ += outcome.log;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <set>
 
 #include "compile/flags.h"
@@ -31,7 +30,7 @@ class SplitCompile {
   void preprocess(Strings arguments, const fs::path& output);
   void compile_for_host(const Arguments& arguments);
   void run_device_steps(const NvccListing& listing);
-  void run_step(const Step& step, const Paths& inputs, const Paths& outputs);
+  void run_in_driver(const Pipeline& pipeline, const Paths& inputs, const Paths& outputs);
   std::string module_id() const;
 
   const Session& session_;
@@ -45,7 +44,6 @@ class SplitCompile {
   const std::string subject_;
 
   std::set<std::string> dependencies_;
-  std::mutex log_mutex_;
   std::string log_;
 };
 

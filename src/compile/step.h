@@ -20,6 +20,21 @@ struct Step {
   Strings outputs;
 };
 
+// A step, with the names that its inputs and outputs have among the files of its pipeline.
+struct Stage {
+  Step step;
+  Strings inputs;
+  Strings outputs;
+};
+
+// Steps that feed each other, each after those that it needs. Only `inputs` and `outputs` travel
+// between the cell and the driver: the PTX and the cubins in between can be ten times as large.
+struct Pipeline {
+  std::vector<Stage> stages;
+  Strings inputs;
+  Strings outputs;
+};
+
 // A process that runs inside the cell, where it can read anything: throttled, but never cached.
 struct LocalJob {
   std::string tool;
@@ -37,6 +52,7 @@ struct StepOutcome {
   int status = 0;
   std::string log;
   bool is_fatal = false;  // Running it another way would not help: out of memory, or a crash.
+  std::string failed_tool;
 };
 
 // Thrown where a command cannot be split into steps. It then runs whole, and uncached.

@@ -5,14 +5,12 @@
 #include <algorithm>
 
 #include "compile/death.h"
+#include "compile/pipeline.h"
 #include "util/error.h"
-#include "util/hash.h"
 
 namespace wheelmill {
 namespace {
 
-// Raise this when the same key could give other bytes than before.
-constexpr std::string_view kKeyVersion = "1";
 constexpr std::size_t kMaxLogSize = 1 << 20;
 
 Environment environment_for(const Step& step) {
@@ -44,26 +42,31 @@ class StepRunner::Claim {
   const std::string key_;
 };
 
-std::string step_key(const Step& step, const StepToolchain& toolchain, const fs::path& folder) {
-  const auto placeless = [&](std::string text) {
-    for (const auto& root : toolchain.folders) {
-      text = replace_all(text, root.native() + "/", std::string("\0", 1));
-    }
-    return text;
+StepOutcome StepRunner::run(const Pipeline& pipeline, const StepOrigin& origin,
+                            const fs::path& folder) {
+  const auto run_step = [&](const Step& step, const fs::path& own) {
+    return run(step, origin, own);
   };
-  Sha256 hash;
-  hash.field(kKeyVersion).field(toolchain.digest);
-  Strings command;
-  for (const auto& word : step.argv) command.push_back(placeless(word));
-  Strings variables;
-  for (const auto& [name, value] : step.environment) append(variables, {name, placeless(value)});
-  hash.fields(command).fields(variables).fields(step.outputs).fields(step.inputs);
-  for (const auto& input : step.inputs) hash.field(sha256_of_file(folder / input));
-  return hash.hex();
+  if (pipeline.stages.size() == 1) return run_stages(pipeline, folder, run_step);
+
+  // An entry for the whole spares a hit from unpacking and hashing all that lies in between.
+  const auto key = key_of(pipeline, origin.toolchain, folder);
+  const Claim claim(*this, key);
+  const auto start = Clock::now();
+  if (auto log = cache_.restore(key, pipeline.outputs, folder)) {
+    for (const auto& stage : pipeline.stages) {
+      log_.add({origin.wheel, stage.step.tool, stage.step.subject, StepKind::kCached}, start);
+    }
+    return {.log = std::move(*log)};
+  }
+
+  auto outcome = run_stages(pipeline, folder, run_step);
+  if (outcome.status == 0) cache_.store(key, pipeline.outputs, folder, outcome.log);
+  return outcome;
 }
 
 StepOutcome StepRunner::run(const Step& step, const StepOrigin& origin, const fs::path& folder) {
-  const auto key = step_key(step, origin.toolchain, folder);
+  const auto key = key_of(step, origin.toolchain, folder);
   const Claim claim(*this, key);
   const auto start = Clock::now();
   if (auto log = cache_.restore(key, step.outputs, folder)) {
@@ -81,7 +84,9 @@ StepOutcome StepRunner::execute(const Step& step, const StepOrigin& origin,
   // Through env: bubblewrap would replace PWD, and a tool's libraries must not reach the sandbox's
   // program.
   Strings argv{"/usr/bin/env"};
-  for (const auto& [name, value] : environment_for(step)) {
+  auto environment = environment_for(step);
+  if (asks_for_huge_pages_) environment.merge(ask_for_huge_pages(folder));
+  for (const auto& [name, value] : environment) {
     argv.push_back(fmt::format("{}={}", name, value));
   }
   append(argv, step.argv);

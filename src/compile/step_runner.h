@@ -5,18 +5,13 @@
 #include <set>
 
 #include "cache/step_cache.h"
-#include "compile/step.h"
+#include "compile/huge_pages.h"
+#include "compile/keys.h"
 #include "compile/step_record.h"
 #include "governor/governor.h"
 #include "sandbox/sandbox.h"
 
 namespace wheelmill {
-
-// The toolchain, as a step sees it.
-struct StepToolchain {
-  std::string digest;
-  Paths folders;  // Where it lies. These stay out of keys, so that it may lie anywhere.
-};
 
 // Whom a step is for.
 struct StepOrigin {
@@ -24,9 +19,6 @@ struct StepOrigin {
   std::string project;
   StepToolchain toolchain;
 };
-
-// A step's key: the toolchain's digest, its command, and the bytes of its inputs in `folder`.
-std::string step_key(const Step& step, const StepToolchain& toolchain, const fs::path& folder);
 
 // Gets each step's result, from the cache or by running it. One serves all cells of a run.
 class StepRunner {
@@ -37,7 +29,7 @@ class StepRunner {
 
   // `folder` holds the inputs, and receives the outputs.
   // Throws Error where the cell cannot go on: out of memory or disk, or a compiler's crash.
-  StepOutcome run(const Step& step, const StepOrigin& origin, const fs::path& folder);
+  StepOutcome run(const Pipeline& pipeline, const StepOrigin& origin, const fs::path& folder);
 
   Governor& governor() const { return governor_; }
   StepLog& log() const { return log_; }
@@ -45,6 +37,7 @@ class StepRunner {
  private:
   class Claim;
 
+  StepOutcome run(const Step& step, const StepOrigin& origin, const fs::path& folder);
   StepOutcome execute(const Step& step, const StepOrigin& origin, const fs::path& folder);
 
   const StepCache& cache_;
@@ -52,6 +45,7 @@ class StepRunner {
   const Sandbox& sandbox_;
   StepLog& log_;
   const int nice_;
+  const bool asks_for_huge_pages_ = huge_pages_need_asking(Machine::current());
 
   std::mutex mutex_;
   std::condition_variable released_;

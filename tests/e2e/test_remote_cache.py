@@ -85,10 +85,21 @@ def test_a_second_machine_compiles_nothing_but_what_is_damaged(build_afresh, ngi
     assert build_afresh()[0] == 6
     assert build_afresh()[0] == 0
 
-    first, second, third = cache_entries(nginx.root)[:3]
-    first.write_bytes(first.read_bytes()[:-9])
-    second.write_bytes(third.read_bytes())
-    assert build_afresh()[0] == 2
+    def steps_run_without(entry):
+        whole = entry.read_bytes()
+        entry.write_bytes(whole[:-9])
+        steps_run, _ = build_afresh()
+        entry.write_bytes(whole)
+        return steps_run
+
+    # The four device steps' entries and their pipeline's stand in for each other.
+    entries = cache_entries(nginx.root)
+    assert sorted(map(steps_run_without, entries)) == [0, 0, 0, 0, 0, 1, 1]
+
+    contents = [entry.read_bytes() for entry in entries]
+    for entry, anothers in zip(entries, contents[1:] + contents[:1], strict=True):
+        entry.write_bytes(anothers)
+    assert build_afresh()[0] == 6
     assert build_afresh()[0] == 0
 
 

@@ -95,7 +95,7 @@ def test_the_cache_can_be_measured_and_pruned(cold_saxpy):
 
     cache = cold_saxpy.cache
     cold_saxpy.build()
-    assert stats("stats")["entries"] == 6
+    assert stats("stats")["entries"] == 7  # Six steps, and the device steps as a whole.
     half = stats("stats")["size"] // 2
     assert stats("prune", "--cache-max", f"{half}B")["size"] <= half
     cold_saxpy.build("--cache-max", "0B")

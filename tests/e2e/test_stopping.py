@@ -57,13 +57,13 @@ def test_only_the_objects_that_were_left_are_compiled(cold_saxpy):
         text = f"#include <map>\nint size_{number}() {{ return std::map<int, int>().size(); }}\n"
         (project.source / f"csrc/part{number}.cpp").write_text(text)
     project.build("--compile-only")
-    total = len(cache_entries(project.cache))
+    total = project.report["steps"]["run"]
     shutil.rmtree(project.cache)
 
     with subprocess.Popen(project.build_command("--jobs", "1"), cwd=project.folder) as build:
-        wait_until(lambda: len(cache_entries(project.cache)) >= 6)
+        wait_until(lambda: len(cache_entries(project.cache)) > 6)
         build.terminate()
-    done = len(cache_entries(project.cache))
+    done = project.report["steps"]["run"]
     for source in project.source.rglob("*"):
         source.touch()
     project.build()

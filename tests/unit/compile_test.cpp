@@ -1,7 +1,7 @@
 #include "compile/flags.h"
+#include "compile/keys.h"
 #include "compile/nvcc_listing.h"
 #include "compile/preprocessed.h"
-#include "compile/step_runner.h"
 #include "support.h"
 
 namespace wheelmill {
@@ -88,19 +88,19 @@ TEST_CASE("a step's key covers all that the step sees, and not where the toolcha
             .inputs = {"in"},
             .outputs = {"out"}};
   StepToolchain toolchain{"digest", {"/opt/cuda"}};
-  const auto key = step_key(step, toolchain, scratch.path());
+  const auto key = key_of(step, toolchain, scratch.path());
 
   auto moved = step;
   moved.argv[0] = "/elsewhere/bin/ptxas";
   moved.environment["PATH"] = "/elsewhere/bin";
-  CHECK(step_key(moved, {"digest", {"/elsewhere"}}, scratch.path()) == key);
+  CHECK(key_of(moved, {"digest", {"/elsewhere"}}, scratch.path()) == key);
 
   SECTION("input") { scratch.write("in", "other text"); }
   SECTION("flag") { step.argv[1] = "-O2"; }
   SECTION("variable") { step.environment["X"] = "1"; }
   SECTION("output") { step.outputs = {"other"}; }
   SECTION("toolchain") { toolchain.digest = "other"; }
-  CHECK(step_key(step, toolchain, scratch.path()) != key);
+  CHECK(key_of(step, toolchain, scratch.path()) != key);
 }
 
 }  // namespace wheelmill
