@@ -16,7 +16,7 @@ constexpr std::array kVariablesThatToolsRead{"PATH", "LD_LIBRARY_PATH", "CICC_PA
                                              "NVVMIR_LIBRARY_DIR"};
 // The tools write other files too, which nothing reads.
 constexpr std::array kOutputsForTools{".ptx", ".cubin"};
-constexpr std::array kOutputsForHost{".cudafe1.cpp", ".stub.c", ".fatbin.c"};
+constexpr std::array kOutputsForHost{".cudafe1.cpp", ".stub.c", ".fatbin", ".fatbin.c"};
 constexpr std::string_view kNameCharacters =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
@@ -116,6 +116,7 @@ class ListingReader {
     }
     for (const auto& file : device.outputs) {
       written_.insert(file);
+      if (file.ends_with(".fatbin")) listing_.fatbin = file;
       if (has_ending(file, kOutputsForHost)) listing_.device.outputs.push_back(file);
     }
     listing_.device.stages.push_back(std::move(device));

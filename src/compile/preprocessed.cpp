@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 
+#include "compile/fatbin_text.h"
 #include "util/files.h"
 
 namespace wheelmill {
@@ -41,8 +42,7 @@ std::string escape_for_make(std::string_view name) {
 
 Preprocessed canonicalize(std::string_view text, const PathMap& paths, const fs::path& cwd) {
   Preprocessed result;
-  result.reads_other_files =
-      contains(text, ".incbin") || contains(text, ".include ") || contains(text, ".include\\");
+  result.reads_other_files = assembler_reads_other_files(text);
   result.text.reserve(text.size());
   std::map<std::string_view, std::string> renamed;
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "compile/client.h"
+#include "compile/fatbin_text.h"
 #include "compile/preprocessed.h"
 #include "util/error.h"
 #include "util/hash.h"
@@ -91,7 +92,7 @@ void SplitCompile::run_nvcc() {
   const auto host_arguments = classify_gcc_arguments(listing.host_compile);
   require_known(host_arguments);
   run_device_steps(listing);
-  compile_for_host(host_arguments);
+  compile_for_host(host_arguments, listing.fatbin);
 }
 
 void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
@@ -109,7 +110,7 @@ void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
   log_ += result.err;
 }
 
-void SplitCompile::compile_for_host(const Arguments& arguments) {
+void SplitCompile::compile_for_host(const Arguments& arguments, const std::string& fatbin) {
   const auto name = "host" + preprocessed_ending(arguments, tool_);
   const auto text = scratch_.path() / name;
   auto preprocessor =
@@ -125,7 +126,12 @@ void SplitCompile::compile_for_host(const Arguments& arguments) {
   append(step.argv, words_with(arguments, {Role::kCompiler}));
   append(step.argv, collector_flags(text));
   append(step.argv, {"-c", name, "-o", "host.o"});
-  run_in_driver({{{step, step.inputs, step.outputs}}, step.inputs, step.outputs}, {text},
+  Paths inputs{text};
+  if (!fatbin.empty()) {
+    step.inputs.emplace_back(kFatbinName);
+    inputs.push_back(scratch_.path() / fatbin);
+  }
+  run_in_driver({{{step, step.inputs, step.outputs}}, step.inputs, step.outputs}, inputs,
                 {value_of(arguments, Role::kOutput)});
 }
 

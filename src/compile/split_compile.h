@@ -28,7 +28,7 @@ class SplitCompile {
  private:
   void run_nvcc();
   void preprocess(Strings arguments, const fs::path& output);
-  void compile_for_host(const Arguments& arguments);
+  void compile_for_host(const Arguments& arguments, const std::string& fatbin = "");
   void run_device_steps(const NvccListing& listing);
   void run_in_driver(const Pipeline& pipeline, const Paths& inputs, const Paths& outputs);
   std::string module_id() const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compile/death.h"
+#include "compile/fatbin_text.h"
 #include "compile/pipeline.h"
 #include "util/error.h"
 
@@ -75,7 +76,13 @@ StepOutcome StepRunner::run(const Step& step, const StepOrigin& origin, const fs
   }
 
   auto outcome = execute(step, origin, folder);
-  if (outcome.status == 0) cache_.store(key, step.outputs, folder, outcome.log);
+  if (outcome.status != 0) return outcome;
+  for (const auto& file : step.outputs) {
+    if (file.ends_with(".fatbin") && std::ranges::count(step.outputs, file + ".c") > 0) {
+      refer_to_binary(folder / (file + ".c"), folder / file);
+    }
+  }
+  cache_.store(key, step.outputs, folder, outcome.log);
   return outcome;
 }
 
