@@ -32,6 +32,8 @@ add_part(compile cache governor sandbox lib::elf)
 add_library(advise_huge_pages MODULE compile/preload/advise_huge_pages.cpp)
 target_compile_options(advise_huge_pages PRIVATE -fno-sanitize=all)
 target_link_options(advise_huge_pages PRIVATE -fno-sanitize=all -nostdlib -s)
+set_target_properties(advise_huge_pages PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
 add_dependencies(compile advise_huge_pages)
 set(advice_library ${CMAKE_CURRENT_BINARY_DIR}/libadvise_huge_pages.so)
 set_source_files_properties(compile/huge_pages.cpp PROPERTIES

@@ -45,10 +45,10 @@ int run_verb(const CacheOptions& options) {
   } else if (verb == Verb::kExport) {
     const auto count = export_cache(folder, *options.file,
                                     options.cache_max.value_or(std::numeric_limits<Bytes>::max()));
-    spdlog::info("wrote {} to {}", count_of(count, "step"), *options.file);
+    spdlog::info("wrote {} to {}", count_of(count, "result"), *options.file);
   } else if (verb == Verb::kImport) {
     require_file(*options.file, "name a file that `wheelmill cache export` wrote");
-    spdlog::info("added {}", count_of(import_cache(folder, *options.file).entries, "step"));
+    spdlog::info("added {}", count_of(import_cache(folder, *options.file).entries, "result"));
   }
 
   const auto size = cache.size();
@@ -63,7 +63,7 @@ int run_verb(const CacheOptions& options) {
                                        {"size", store.size()}}}}));
   } else {
     fmt::print(
-        "{}: {} in {}{}\n", folder.string(), count_of(size.entries, "step"),
+        "{}: {} in {}{}\n", folder.string(), count_of(size.entries, "result"),
         format_bytes(size.bytes),
         removed.entries == 0 ? "" : fmt::format(", after freeing {}", format_bytes(removed.bytes)));
     fmt::print("{}: {}\n", store_dir(options.store_dir).string(), format_bytes(store.size()));

@@ -4,6 +4,7 @@
 
 // preload/advise_huge_pages.cpp, built. Inside the program, it is wherever the program is.
 asm(".pushsection .rodata\n"
+    ".globl advice_library_start, advice_library_end\n"
     "advice_library_start: .incbin \"" WHEELMILL_ADVICE_LIBRARY
     "\"\n"
     "advice_library_end:\n"

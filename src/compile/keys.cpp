@@ -1,5 +1,6 @@
 #include "compile/keys.h"
 
+#include "util/error.h"
 #include "util/hash.h"
 
 namespace wheelmill {
@@ -10,6 +11,8 @@ constexpr std::string_view kKeyVersion = "1";
 
 void add_command(Sha256& hash, const Step& step, const StepToolchain& toolchain) {
   const auto placeless = [&](std::string text) {
+    // It would pass for a root here, and cut the word short when the step runs.
+    if (text.find('\0') != std::string::npos) throw Error("a compile step's command holds a NUL");
     for (const auto& root : toolchain.folders) {
       text = replace_all(text, root.native() + "/", std::string("\0", 1));
     }

@@ -19,9 +19,10 @@ StepOutcome run_stage(const Stage& stage, const Pipeline& pipeline, const fs::pa
   for (std::size_t i = 0; i < stage.inputs.size(); ++i) {
     const auto from = folder / stage.inputs[i];
     const auto to = own.path() / stage.step.inputs.at(i);
-    if (has_one_reader(pipeline, stage.inputs[i])) {
+    // No two steps may share a file, or one could change what the other's key was made of.
+    if (has_one_reader(pipeline, stage.inputs[i]) && fs::hard_link_count(from) == 1) {
       fs::rename(from, to);
-    } else {  // Not a link: one step could then change what another's key was made of.
+    } else {
       const auto copy = Descriptor::create(to);
       Descriptor::open_to_read(from).read_to_end([&](std::string_view part) { copy.write(part); });
     }
@@ -55,6 +56,7 @@ StepOutcome run_stages(const Pipeline& pipeline, const fs::path& folder, const R
   }
 
   for (const auto& result : results) result.wait();
+  for (const auto& result : results) result.get();  // What was thrown outranks a mere failure.
   StepOutcome all;
   for (const auto& result : results) {
     if (result.get().status != 0) return result.get();

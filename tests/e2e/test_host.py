@@ -241,6 +241,22 @@ def test_run_caches_any_commands_compiles_wherever_it_unpacks_them(host):
     assert (folders[0] / "two.o").read_bytes() == (folders[1] / "two.o").read_bytes()
 
 
+def test_relocatable_device_code_is_cached_and_links(host):
+    folder = host.project.folder
+    (folder / "callee.cu").write_text("__device__ int far_away() { return 1; }")
+    (folder / "caller.cu").write_text(
+        "__device__ int far_away(); __global__ void call(int* out) { *out = far_away(); }"
+    )
+    script = """
+        for name in caller callee; do nvcc -dc $name.cu -o $name.o; done
+        nvcc -dlink caller.o callee.o -o linked.o
+        ! nvcc -dlink caller.o -o unresolved.o
+    """
+    result = wheelmill("run", *host.flags, "--", "sh", "-ec", script, env=host.env, cwd=folder)
+    assert "steps: 10 run, 0 cached, 0 uncacheable" in result.stderr
+    assert "far_away" in result.stderr
+
+
 def test_only_a_large_file_trades_memory_for_time(host):
     folder = host.project.folder
     for name, mebibytes in (("small", 1), ("large", 9)):

@@ -94,6 +94,8 @@ TEST_CASE("a step's key covers all that the step sees, and not where the toolcha
   moved.argv[0] = "/elsewhere/bin/ptxas";
   moved.environment["PATH"] = "/elsewhere/bin";
   CHECK(key_of(moved, {"digest", {"/elsewhere"}}, scratch.path()) == key);
+  moved.argv[0] = std::string(1, '\0') + "bin/ptxas";
+  CHECK_THROWS_AS(key_of(moved, toolchain, scratch.path()), Error);
 
   SECTION("input") { scratch.write("in", "other text"); }
   SECTION("flag") { step.argv[1] = "-O2"; }

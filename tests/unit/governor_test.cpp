@@ -84,7 +84,7 @@ TEST_CASE("a step that something else kills gets one more try") {
 
 TEST_CASE("when another program takes memory half way, the youngest step makes room") {
   const FakeMachine fake(64 * kGiB);
-  Governor governor(fake.machine, room_for(8 * kGiB), fake.path() / "history.json");
+  Governor governor(fake.machine, room_for(kGiB), fake.path() / "history.json");
   std::atomic<int> retries = 0;
   const auto before = resident_memory_of_tree(::getpid());
   for_each_index(3, 3, [&](std::size_t i) {

@@ -40,6 +40,21 @@ TEST_CASE("each stage sees its own inputs alone, whatever the others do to their
   CHECK(read_file(scratch.path() / "joined") == "join(80(x),90(x))");
 }
 
+TEST_CASE("outputs that are one file under two names reach their readers as two files") {
+  const Scratch scratch;
+  const Pipeline pipeline{.stages = {{{.tool = "link", .outputs = {"a", "b"}}, {}, {"a", "b"}},
+                                     {{.inputs = {"in"}, .outputs = {"out"}}, {"a"}, {"out"}}},
+                          .outputs = {"b", "out"}};
+  run_stages(pipeline, scratch.path(), [](const Step& step, const fs::path& folder) {
+    if (step.tool != "link") return wrap(step, folder);
+    write_file(folder / "a", "x");
+    fs::create_hard_link(folder / "a", folder / "b");
+    return StepOutcome();
+  });
+  CHECK(read_file(scratch.path() / "out") == "(x)");
+  CHECK(read_file(scratch.path() / "b") == "x");
+}
+
 TEST_CASE("a stage that fails stops those that need it, and no others") {
   const Scratch scratch;
   scratch.write("source", "x");
