@@ -8,7 +8,7 @@
 namespace wheelmill {
 
 StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, const Paths& inputs,
-                         const Paths& outputs) {
+                             const Paths& outputs) {
   const auto channel = Channel::connect(socket);
   channel.send({{"pipeline", pipeline}});
   for (const auto& input : inputs) channel.send_file(input);

@@ -8,7 +8,7 @@ namespace wheelmill {
 
 // `inputs` and `outputs` are the files here that stand for the pipeline's own.
 StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, const Paths& inputs,
-                         const Paths& outputs);
+                             const Paths& outputs);
 
 // Runs the command when the governor has room for it. Only one call may be under way, since the
 // governor takes all of this process's children for the job. Throws Error if it can never fit.

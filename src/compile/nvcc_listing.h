@@ -12,8 +12,8 @@ namespace wheelmill {
 struct NvccListing {
   std::vector<Strings> preprocess;  // Host compiler arguments; each writes a scratch file.
   std::string module_id_file;       // To be written by us: nvcc's own id holds a pid and a path.
-  Pipeline device;  // cudafe++, cicc, ptxas and fatbinary, on scratch files.
-  std::string fatbin;  // The one of its outputs that the host compile embeds.
+  Pipeline device;                  // cudafe++, cicc, ptxas and fatbinary, on scratch files.
+  std::string fatbin;               // The one of its outputs that the host compile embeds.
   Strings host_compile;             // Host compiler arguments.
 };
 

@@ -24,11 +24,12 @@ TEST_CASE("the preloaded library asks for huge pages for what a program maps its
   const Scratch scratch;
   const auto folder = scratch.path() / "a b:c";
   const auto flags_under = [&](const Environment& environment) {
-    return run_checked({{*python, "-c",
-                         "import mmap; heap = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE)\n"
-                         "print(*(line for line in open('/proc/self/smaps') if 'VmFlags' in line))"},
-                        environment,
-                        folder});
+    return run_checked(
+        {{*python, "-c",
+          "import mmap; heap = mmap.mmap(-1, 8 << 20, mmap.MAP_PRIVATE)\n"
+          "print(*(line for line in open('/proc/self/smaps') if 'VmFlags' in line))"},
+         environment,
+         folder});
   };
   auto asking = ask_for_huge_pages(folder);
   asking.erase("GLIBC_TUNABLES");  // With which malloc would ask too.
