@@ -137,7 +137,7 @@ class Sccache(PipWithCache):
     def serving(self) -> Iterator[None]:
         """Its server does the compiling, so that one's time counts too."""
         stay = {"SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1", "SCCACHE_IDLE_TIMEOUT": "0"}
-        with subprocess.Popen(["sccache"], env=self.env | stay) as self.server:
+        with subprocess.Popen(["sccache"], env={**self.env, **stay}) as self.server:
             while self.server.poll() is None and not self.socket.exists():
                 time.sleep(0.1)
             try:
