@@ -4,12 +4,15 @@ import base64
 import hashlib
 import json
 import sys
+import sysconfig
 import zipfile
+from pathlib import Path
 
 from harness import run, wheelmill
 
 LABEL = "cu130torch2.11cxx11abitrue"
 TAG = "py3-none-manylinux_2_28_x86_64"
+SITE_PACKAGES = Path(sysconfig.get_path("platlib"))
 
 # Imports c10::Error's constructor, as every TORCH_CHECK does, without torch's slow headers.
 USES_C10 = """
@@ -27,9 +30,11 @@ def record_row(name, content):
     return f"{name},sha256={digest},{len(content)}\n"
 
 
-def pack(folder, files, label=LABEL, tag=TAG, name="demo", headers=None, tampered=None):
+def pack(
+    folder, files, label=LABEL, tag=TAG, name="demo", headers=None, tampered=None, release="1.0"
+):
     """`headers` replace those of METADATA; `tampered` members are swapped in after RECORD."""
-    version = f"1.0+{label}" if label else "1.0"
+    version = f"{release}+{label}" if label else release
     info = f"{name}-{version}.dist-info"
     pin = {"Requires-Dist": "torch==2.11.*"} if "torch" in label else {}
     fields = {"Metadata-Version": "2.1", "Name": name, "Version": version} | pin | (headers or {})
@@ -95,3 +100,11 @@ def ask(*arguments, **options):
 def new_python(folder):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     return folder / "bin/python"
+
+
+def python_beside_torch(folder):
+    """A new environment that sees this one's torch: its interpreter and its own site-packages."""
+    python = new_python(folder)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    (packages / "torch.pth").write_text(str(SITE_PACKAGES))
+    return python, packages

@@ -1,15 +1,20 @@
 import sys
-import sysconfig
 import zipfile
-from pathlib import Path
 
 import pytest
-from handmade import LABEL, USES_C10, ask, codes, new_python, pack
+from handmade import (
+    LABEL,
+    SITE_PACKAGES,
+    USES_C10,
+    ask,
+    codes,
+    new_python,
+    pack,
+    python_beside_torch,
+)
 from harness import run, wheelmill
 
 pytestmark = pytest.mark.compiles
-
-SITE_PACKAGES = Path(sysconfig.get_path("platlib"))
 
 # Loads each library given, as an extension is loaded, and prints whether that worked.
 LOAD = """
@@ -124,10 +129,15 @@ def test_the_right_wheel_is_picked_or_each_is_explained(compilers, tmp_path):
     ]
 
 
+def test_the_newest_version_is_picked(bare_python, tmp_path):
+    suffixes = [".dev3", "a1", "rc9", "rc10.dev1", "rc10", "", ".post9", ".post10", ".1a1"]
+    for suffix in suffixes:
+        newest = pack(tmp_path, {}, label="", tag="py3-none-any", release=f"1.0{suffix}")
+        assert doctor(tmp_path, python=bare_python)["pick"] == newest.name
+
+
 def test_install_takes_the_pick_and_leaves_torch_alone(compilers, tmp_path):
-    python = new_python(tmp_path / "env")
-    (packages,) = (tmp_path / "env").glob("lib/python*/site-packages")
-    (packages / "torch.pth").write_text(str(SITE_PACKAGES))
+    python, packages = python_beside_torch(tmp_path / "env")
     house = tmp_path / "house"
     for arch, target in {"sm80": "sm_80", "sm90": "sm_90a"}.items():
         files = {"demo/__init__.py": f"# {arch}".encode(), "demo/_C.so": compilers.kernel(target)}

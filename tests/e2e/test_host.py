@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from handmade import python_beside_torch
 from harness import BINARY, FIXTURES, Project, run, wheelmill, write_script
 
 pytestmark = pytest.mark.compiles
@@ -177,9 +178,7 @@ def test_a_compiler_whose_output_varies_fails_verification(host):
 
 def test_install_leaves_torch_alone_and_tries_the_wheel(host, tmp_path):
     venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    (site,) = venv.glob("lib/*/site-packages")
-    (site / "torch.pth").write_text(str(REAL_TORCH.parent))
+    _, site = python_beside_torch(venv)
     host.flags[1] = venv
     assert "and imported saxpy" in host.wheelmill("install", host.project.source).stderr
     assert [info.name.split("-")[0] for info in site.glob("*.dist-info")] == ["saxpy"]
@@ -190,9 +189,7 @@ def test_install_leaves_torch_alone_and_tries_the_wheel(host, tmp_path):
 
 def test_install_leaves_what_torch_pins_alone(tmp_path):
     venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    (site,) = venv.glob("lib/*/site-packages")
-    (site / "torch.pth").write_text(str(REAL_TORCH.parent))
+    _, site = python_beside_torch(venv)
     (tmp_path / "needy").mkdir()
     (tmp_path / "needy/__init__.py").write_text("")
     keys = {"name": "needy", "version": "1", "builder": "native", "source.path": "."}
