@@ -38,13 +38,15 @@ def wheelmill(*arguments, **options):
 
 
 @contextlib.contextmanager
-def serve(folder, handler_class=http.server.SimpleHTTPRequestHandler):
-    """Serves the folder on loopback, and yields its URL."""
+def serve(folder, handler_class=http.server.SimpleHTTPRequestHandler, tls=None):
+    """Serves the folder on loopback, and yields its URL. `tls` is an SSLContext."""
     handler = functools.partial(handler_class, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -168,6 +168,22 @@ def test_a_library_that_does_not_load_gives_no_wheel(demo):
     assert demo.wheels == []
 
 
+def test_an_in_tree_backend_and_the_import_see_what_pth_files_add(demo):
+    # From Python 3.12 on, only a .pth file of setuptools makes this module importable.
+    (demo.source / "backend.py").write_text("import distutils\nfrom setuptools.build_meta import *")
+    demo.edit("pyproject.toml", '"setuptools.build_meta"', '"backend"\nbackend-path = ["."]')
+    demo.edit("setuptools_demo/__init__.py", "def main", "import distutils\ndef main")
+    (demo.folder / "fork.toml").write_text("""
+        name = "fork"
+        builder = "pep517"
+        source = { path = "setuptools_demo" }
+        import = ["setuptools_demo"]
+    """)
+    demo.set_matrix(recipe="fork.toml")
+    demo.build()
+    assert b"import distutils" in demo.member("setuptools_demo/__init__.py")
+
+
 def test_cmake_builds_through_scikit_build_core(tmp_path, shared_cache):
     project = Project(tmp_path, "cmake_demo", shared_cache)
     project.build("--arch", "9.0+PTX")

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import shutil
+import ssl
 import zipfile
 
 import pytest
-from harness import ROOT, SETUP, run, serve, wheelmill
+from handmade import pack, python_beside_torch
+from harness import BINARY, ROOT, SETUP, TOOLS, run, serve, wheelmill
 
 
 def publish_torch(index, version):
@@ -65,6 +67,37 @@ def test_pins_from_pytorchs_index_hold_until_they_are_upgraded(saxpy, tmp_path):
         upgraded = lock("--upgrade", "torch")
         assert upgraded["torch-versions"] == {"2.9": "2.9.1"}
         assert upgraded["environments"] == pins["environments"]
+
+
+def self_signed(folder):
+    """A certificate for loopback, and the context of a server that shows it."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = [TOOLS / "openssl", "req", "-x509", "-noenc", "-subj", "/CN=mirror"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    run(*request, "-out", certificate, "-keyout", key)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return certificate, context
+
+
+def test_pips_mirror_is_trusted_by_pips_certificate_alone(tmp_path):
+    python, packages = python_beside_torch(tmp_path / "env")
+    pure = {"label": "", "tag": "py3-none-any"}
+    pack(tmp_path / "house", {"demo.py": b""}, headers={"Requires-Dist": "needed"}, **pure)
+    pack(tmp_path / "needed", {"needed.py": b""}, name="needed", **pure)
+    write_index_page(tmp_path / "needed")
+    certificate, context = self_signed(tmp_path)
+
+    def install(*variables, status):
+        # In an empty environment, since this machine's own settings would come first.
+        variables += (f"WHEELMILL_TOOLS_DIR={TOOLS}", f"HOME={tmp_path}", f"PIP_INDEX_URL={url}")
+        command = [BINARY, "install", tmp_path / "house", "--env", python, "--arch", "9.0"]
+        return run("env", "-i", "UV_HTTP_RETRIES=0", *variables, *command, status=status)
+
+    with serve(tmp_path, tls=context) as url:
+        assert "invalid peer certificate" in install(status=1).stderr
+        install(f"PIP_CERT={certificate}", status=0)
+    assert (packages / "needed.py").exists()
 
 
 def bootstrap(tmp_path, **options):

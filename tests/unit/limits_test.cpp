@@ -8,6 +8,9 @@ TEST_CASE("a parent cgroup's memory limit counts, in v1 and in v2") {
   FakeMachine fake(2816 * kGiB);
   SECTION("v2") {
     fake.use_v2();
+    for (const auto* group : {"job", "job/step"}) {
+      fake.write(fmt::format("sys/fs/cgroup/{}/cgroup.controllers", group), "memory\n");
+    }
     fake.write("sys/fs/cgroup/job/step/memory.max", "max\n");
     fake.write("sys/fs/cgroup/job/memory.max", std::to_string(128 * kGiB));
   }
@@ -76,15 +79,16 @@ TEST_CASE("CPUs come from the quota or the affinity, unless a job count is given
   CHECK(cpus({.jobs = 2}) == 2);
 }
 
-TEST_CASE("page cache counts as free, and other use does not") {
+TEST_CASE("the kernel's caches count as free, and other use does not") {
   FakeMachine fake(512 * kGiB);
   fake.use_v2();
   fake.write("sys/fs/cgroup/job/memory.max", std::to_string(100 * kGiB));
   fake.write("sys/fs/cgroup/job/memory.current", std::to_string(95 * kGiB));
   CHECK(free_memory(fake.machine) == 5 * kGiB);
   fake.write("sys/fs/cgroup/job/memory.stat",
-             fmt::format("anon 1\ninactive_file {}\nactive_file {}\n", 70 * kGiB, 10 * kGiB));
-  CHECK(free_memory(fake.machine) == 85 * kGiB);
+             fmt::format("anon 1\ninactive_file {}\nactive_file {}\nslab_reclaimable {}\n",
+                         70 * kGiB, 10 * kGiB, 3 * kGiB));
+  CHECK(free_memory(fake.machine) == 88 * kGiB);
 }
 
 }  // namespace wheelmill
