@@ -20,8 +20,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-WAYS_AT_ONCE = 4
-
 
 class Cell(NamedTuple):
     cpu_seconds: float
@@ -195,6 +193,12 @@ def main() -> None:
     parser.add_argument("--arch", default="9.0")
     parser.add_argument("--cuda-home", type=Path, default=Path("/usr/local/cuda"))
     parser.add_argument("--wheelmill", default="wheelmill")
+    parser.add_argument(
+        "--at-once",
+        type=int,
+        default=len(os.sched_getaffinity(0)),
+        help="builds side by side; one for each CPU by default, since sharing one slows them",
+    )
     arguments = parser.parse_args()
     if len(arguments.python) < 2:
         parser.error("name two Pythons or more, each with a --python of its own")
@@ -208,7 +212,7 @@ def main() -> None:
         # Plain pip's cells share nothing, so they need not wait for each other.
         for number, python in enumerate(arguments.python):
             turns.append((Pip(arguments, folder / f"pip{number}"), [python]))
-        with sccache.serving(), ThreadPoolExecutor(WAYS_AT_ONCE) as pool:
+        with sccache.serving(), ThreadPoolExecutor(arguments.at_once) as pool:
             results = [(way.label, pool.submit(build_in_turn, way, each)) for way, each in turns]
     rows: dict[str, list[float]] = {}
     for label, result in results:
