@@ -28,16 +28,19 @@ add_part(governor util)
 add_part(sandbox plan)
 add_part(cache util lib::zstd)
 add_part(compile cache governor sandbox lib::elf)
-# It is loaded into other programs, so it brings no library or sanitizer of ours with it.
-add_library(advise_huge_pages MODULE compile/preload/advise_huge_pages.cpp)
-target_compile_options(advise_huge_pages PRIVATE -fno-sanitize=all)
-target_link_options(advise_huge_pages PRIVATE -fno-sanitize=all -nostdlib -s)
-set_target_properties(advise_huge_pages PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
-add_dependencies(compile advise_huge_pages)
-set(advice_library ${CMAKE_CURRENT_BINARY_DIR}/libadvise_huge_pages.so)
-set_source_files_properties(compile/huge_pages.cpp PROPERTIES
-  OBJECT_DEPENDS ${advice_library} COMPILE_DEFINITIONS WHEELMILL_ADVICE_LIBRARY="${advice_library}")
+# These are loaded into other programs, so they bring no library or sanitizer of ours with them.
+foreach(library advise_huge_pages trace_opens)
+  add_library(${library} MODULE compile/preload/${library}.cpp)
+  target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-exceptions -fno-stack-protector)
+  target_link_options(${library} PRIVATE -fno-sanitize=all -nostdlib -s)
+  set_target_properties(${library} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
+  add_dependencies(compile ${library})
+  set_property(SOURCE compile/preload.cpp APPEND PROPERTY
+    OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so)
+endforeach()
+set_property(SOURCE compile/preload.cpp PROPERTY
+  COMPILE_DEFINITIONS PRELOAD_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 
 add_part(toolchain plan)
 add_part(wheel toolchain lib::zip)

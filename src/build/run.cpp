@@ -137,6 +137,19 @@ class Run {
         report_.wheels[index].findings = {to_finding(error)};
       }
     }
+    share_trust(batch);
+  }
+
+  // Each Python may have another numpy, and a recipe's cells are still to share their memos.
+  void share_trust(const Indices& batch) {
+    std::map<const SourceTree*, std::set<std::string>> modules;
+    for (const auto index : batch) {
+      const auto& job = jobs_[index];
+      for (const auto& part : job.toolchain ? job.toolchain->ingredients : Ingredients()) {
+        if (part.origin == "pypi") modules[job.tree].insert(part.name + "==" + part.version);
+      }
+    }
+    for (const auto index : batch) jobs_[index].trusted_modules = modules[jobs_[index].tree];
   }
 
   void open_output() const {

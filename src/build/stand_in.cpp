@@ -54,16 +54,21 @@ void prepend(Environment& environment, const std::string& name, Strings folders)
   if (!folders.empty()) environment[name] = join(folders, ":");
 }
 
+StepOrigin origin_of(const StandInToolkit::Client& client, const Toolchain& toolchain) {
+  const auto& compiler = toolchain.compiler;
+  const auto shelf = join({client.project, compiler.digest, toolchain.torch.version.str()}, " ");
+  return {
+      client.wheel, client.project, {compiler.digest, compiler.folders}, {shelf, client.author}};
+}
+
 }  // namespace
 
-StandInToolkit::StandInToolkit(Mill& mill, const std::string& wheel, const std::string& project,
-                               const Toolchain& toolchain, Session session, const fs::path& root)
+StandInToolkit::StandInToolkit(Mill& mill, const Client& client, const Toolchain& toolchain,
+                               Session session, const fs::path& root)
     : home_(plain_folder(root, plain_root_) / "cuda"),
       temp_(made(root / "tmp")),
       width_(mill.width),
-      server_(temp_ / "driver.socket", mill.scratch,
-              {wheel, project, {toolchain.compiler.digest, toolchain.compiler.folders}},
-              mill.steps) {
+      server_(temp_ / "driver.socket", mill.scratch, origin_of(client, toolchain), mill.steps) {
   const auto& compiler = toolchain.compiler;
   session.socket = temp_ / "driver.socket";
   session.scratch = temp_;

@@ -11,9 +11,15 @@ namespace wheelmill {
 // lead to the launcher; and the server that answers those launchers.
 class StandInToolkit {
  public:
+  struct Client {
+    std::string wheel;
+    std::string project;
+    std::string author;  // See MemoScope.
+  };
+
   // It fills `root`/cuda and `root`/tmp. `session` brings the folders and the rules.
-  StandInToolkit(Mill& mill, const std::string& wheel, const std::string& project,
-                 const Toolchain& toolchain, Session session, const fs::path& root);
+  StandInToolkit(Mill& mill, const Client& client, const Toolchain& toolchain, Session session,
+                 const fs::path& root);
 
   const fs::path& home() const { return home_; }
   const fs::path& temp() const { return temp_; }

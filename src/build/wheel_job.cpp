@@ -10,9 +10,20 @@
 namespace wheelmill {
 namespace {
 
+std::string author_of(const WheelJob& job) {
+  const Strings modules(job.trusted_modules.begin(), job.trusted_modules.end());
+  return Sha256()
+      .field(job.wheel->recipe->text_digest)
+      .field(job.tree->digest())
+      .fields(modules)
+      .hex();
+}
+
 WorkshopSetup setup_for(const WheelJob& job, const OutputFolder& out) {
-  WorkshopSetup setup{
-      .source = job.source, .shown_as = job.tree->folder(), .log_file = out.log_file(*job.wheel)};
+  WorkshopSetup setup{.source = job.source,
+                      .shown_as = job.tree->folder(),
+                      .log_file = out.log_file(*job.wheel),
+                      .author = author_of(job)};
   if (job.compile_only) {
     setup.left_to_others = files_of_other_shards(job.tree->files(), *job.compile_only);
   }

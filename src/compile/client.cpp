@@ -1,6 +1,5 @@
 #include "compile/client.h"
 
-#include "compile/channel.h"
 #include "compile/death.h"
 #include "compile/messages.h"
 #include "util/error.h"
@@ -31,6 +30,26 @@ ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const C
   const auto outcome = reply.at("outcome").get<StepOutcome>();
   if (outcome.is_fatal) throw Error(outcome.log);
   return result;
+}
+
+MemoRequest::MemoRequest(const fs::path& socket, const std::string& question, Paths files)
+    : channel_(Channel::connect(socket)), files_(std::move(files)) {
+  channel_.send({{"memo", question}});
+  receive().at("found").get_to(was_found_);
+  for (const auto& file : was_found_ ? files_ : Paths()) channel_.receive_file(file);
+}
+
+void MemoRequest::replace() const {
+  channel_.send({{"replace", true}});
+  for (const auto& file : files_) channel_.send_file(file);
+  receive();
+}
+
+Message MemoRequest::receive() const {
+  auto reply = channel_.receive();
+  const auto outcome = reply.value("outcome", StepOutcome{});
+  if (outcome.is_fatal) throw Error(outcome.log);
+  return reply;
 }
 
 void tell(const fs::path& socket, Fact fact, const std::string& value) {

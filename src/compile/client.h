@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compile/channel.h"
 #include "compile/step.h"
 #include "util/process.h"
 
@@ -13,6 +14,24 @@ StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, c
 // Runs the command when the governor has room for it. Only one call may be under way, since the
 // governor takes all of this process's children for the job. Throws Error if it can never fit.
 ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const Command& command);
+
+// Asks for a memo (memos.h). If there is none, other cells that ask wait until this is destroyed.
+class MemoRequest {
+ public:
+  // `files` stand for the memo's record and its text.
+  MemoRequest(const fs::path& socket, const std::string& question, Paths files);
+
+  bool was_found() const { return was_found_; }
+  // Makes what the files now hold the memo.
+  void replace() const;
+
+ private:
+  Message receive() const;
+
+  const Channel channel_;
+  const Paths files_;
+  bool was_found_ = false;
+};
 
 void tell(const fs::path& socket, Fact fact, const std::string& value);
 

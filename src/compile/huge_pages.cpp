@@ -1,15 +1,7 @@
 #include "compile/huge_pages.h"
 
+#include "compile/preload.h"
 #include "util/text.h"
-
-// preload/advise_huge_pages.cpp, built. Inside the program, it is wherever the program is.
-asm(".pushsection .rodata\n"
-    ".globl advice_library_start, advice_library_end\n"
-    "advice_library_start: .incbin \"" WHEELMILL_ADVICE_LIBRARY
-    "\"\n"
-    "advice_library_end:\n"
-    ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const char advice_library_start[], advice_library_end[];
 
 namespace wheelmill {
 
@@ -21,7 +13,7 @@ bool huge_pages_need_asking(const Machine& machine) {
 Environment ask_for_huge_pages(const fs::path& folder) {
   // By a relative path, since LD_PRELOAD cannot hold a space or a colon.
   constexpr const char* kLibrary = "./advise_huge_pages.so";
-  write_file(folder / kLibrary, {advice_library_start, advice_library_end});
+  write_file(folder / kLibrary, advise_huge_pages_library());
   return {{"LD_PRELOAD", kLibrary}, {"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"}};
 }
 

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "compile/preload.h"
 #include "util/disk.h"
 #include "util/environment.h"
 #include "util/files.h"
@@ -73,6 +74,7 @@ void write_shims(const Session& session) {
   if (session.left_to_others) json["left_to_others"] = *session.left_to_others;
   const auto file = session.shims / "session.json";
   write_file(file, to_pretty_text(json));
+  write_file(session.tracer(), trace_opens_library());
 
   // Scripts, not links: the session must be found even where a build clears the environment.
   for (const std::string compiler : {"nvcc", "c++", "g++", "cc", "gcc"}) {

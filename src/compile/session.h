@@ -27,6 +27,7 @@ struct Session {
   const fs::path& program(Tool tool) const {
     return tool == Tool::kNvcc ? nvcc : tool == Tool::kCxx ? cxx : cc;
   }
+  fs::path tracer() const { return shims / "trace_opens.so"; }
   static Session load(const fs::path& file);
 };
 

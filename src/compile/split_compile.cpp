@@ -7,7 +7,7 @@
 
 #include "compile/client.h"
 #include "compile/fatbin_text.h"
-#include "compile/preprocessed.h"
+#include "compile/preprocessor.h"
 #include "util/error.h"
 #include "util/hash.h"
 
@@ -95,19 +95,15 @@ void SplitCompile::run_nvcc() {
   compile_for_host(host_arguments, listing.fatbin);
 }
 
-void SplitCompile::preprocess(Strings arguments, const fs::path& output) {
-  arguments.insert(arguments.begin(), {host_compiler_, "-fno-working-directory"});
-  append(arguments, paths_.macro_prefix_flags());
-  const auto result = run_throttled(session_.socket, {"preprocess", subject_}, {arguments});
-  if (!result.ok()) throw CompileFailed("preprocessing");
-
-  const auto preprocessed = canonicalize(read_file(output), paths_, cwd_);
-  if (preprocessed.reads_other_files) throw NotUnderstood("it has the assembler read another file");
-  write_file(output, preprocessed.text);
+void SplitCompile::preprocess(const Strings& arguments, const fs::path& output) {
+  const Preprocessor preprocessor(session_, host_compiler_, paths_, subject_);
+  // C and C++ files get each Python's own CFLAGS, so their memos would seldom serve another cell.
+  const auto result = tool_ == Tool::kNvcc ? preprocessor.recall_or_run(arguments, output)
+                                           : preprocessor.run(arguments, output);
   std::ranges::copy_if(
-      preprocessed.files, std::inserter(dependencies_, dependencies_.end()),
+      result.files, std::inserter(dependencies_, dependencies_.end()),
       [&](const auto& file) { return !is_inside(file, scratch_.path()) && is_file(file); });
-  log_ += result.err;
+  log_ += result.log;
 }
 
 void SplitCompile::compile_for_host(const Arguments& arguments, const std::string& fatbin) {

@@ -9,11 +9,6 @@
 
 namespace wheelmill {
 
-// A process failed in the ordinary way, having printed its reasons.
-struct CompileFailed : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 // Compiles one source file to one object as cacheable steps: it preprocesses here, in the cell,
 // and has the driver run the rest. Throws NotUnderstood, CompileFailed, or Error if it is fatal.
 class SplitCompile {
@@ -27,7 +22,7 @@ class SplitCompile {
 
  private:
   void run_nvcc();
-  void preprocess(Strings arguments, const fs::path& output);
+  void preprocess(const Strings& arguments, const fs::path& output);
   void compile_for_host(const Arguments& arguments, const std::string& fatbin = "");
   void run_device_steps(const NvccListing& listing);
   void run_in_driver(const Pipeline& pipeline, const Paths& inputs, const Paths& outputs);

@@ -60,4 +60,9 @@ struct NotUnderstood : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A process failed in the ordinary way, having printed its reasons.
+struct CompileFailed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace wheelmill

@@ -24,25 +24,6 @@ Environment environment_for(const Step& step) {
 
 }  // namespace
 
-// Makes a second cell that wants the same step wait for the first, and then find it cached.
-class StepRunner::Claim {
- public:
-  Claim(StepRunner& runner, std::string key) : runner_(runner), key_(std::move(key)) {
-    std::unique_lock lock(runner_.mutex_);
-    runner_.released_.wait(lock, [&] { return runner_.claimed_keys_.insert(key_).second; });
-  }
-  Claim(const Claim&) = delete;
-  ~Claim() {
-    const std::lock_guard lock(runner_.mutex_);
-    runner_.claimed_keys_.erase(key_);
-    runner_.released_.notify_all();
-  }
-
- private:
-  StepRunner& runner_;
-  const std::string key_;
-};
-
 StepOutcome StepRunner::run(const Pipeline& pipeline, const StepOrigin& origin,
                             const fs::path& folder) {
   const auto run_step = [&](const Step& step, const fs::path& own) {
@@ -52,7 +33,7 @@ StepOutcome StepRunner::run(const Pipeline& pipeline, const StepOrigin& origin,
 
   // An entry for the whole spares a hit from unpacking and hashing all that lies in between.
   const auto key = key_of(pipeline, origin.toolchain, folder);
-  const Claim claim(*this, key);
+  const Claims::Claim claim(claims_, key);
   const auto start = Clock::now();
   if (auto log = cache_.restore(key, pipeline.outputs, folder)) {
     for (const auto& stage : pipeline.stages) {
@@ -68,7 +49,7 @@ StepOutcome StepRunner::run(const Pipeline& pipeline, const StepOrigin& origin,
 
 StepOutcome StepRunner::run(const Step& step, const StepOrigin& origin, const fs::path& folder) {
   const auto key = key_of(step, origin.toolchain, folder);
-  const Claim claim(*this, key);
+  const Claims::Claim claim(claims_, key);
   const auto start = Clock::now();
   if (auto log = cache_.restore(key, step.outputs, folder)) {
     log_.add({origin.wheel, step.tool, step.subject, StepKind::kCached}, start);

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-#include <set>
-
 #include "cache/step_cache.h"
+#include "compile/claims.h"
 #include "compile/huge_pages.h"
 #include "compile/keys.h"
+#include "compile/memos.h"
 #include "compile/step_record.h"
 #include "governor/governor.h"
 #include "sandbox/sandbox.h"
@@ -18,6 +16,7 @@ struct StepOrigin {
   std::string wheel;
   std::string project;
   StepToolchain toolchain;
+  MemoScope memos;
 };
 
 // Gets each step's result, from the cache or by running it. One serves all cells of a run.
@@ -31,12 +30,12 @@ class StepRunner {
   // Throws Error where the cell cannot go on: out of memory or disk, or a compiler's crash.
   StepOutcome run(const Pipeline& pipeline, const StepOrigin& origin, const fs::path& folder);
 
+  const StepCache& cache() const { return cache_; }
+  Claims& claims() { return claims_; }
   Governor& governor() const { return governor_; }
   StepLog& log() const { return log_; }
 
  private:
-  class Claim;
-
   StepOutcome run(const Step& step, const StepOrigin& origin, const fs::path& folder);
   StepOutcome execute(const Step& step, const StepOrigin& origin, const fs::path& folder);
 
@@ -46,10 +45,7 @@ class StepRunner {
   StepLog& log_;
   const int nice_;
   const bool asks_for_huge_pages_ = huge_pages_need_asking(Machine::current());
-
-  std::mutex mutex_;
-  std::condition_variable released_;
-  std::set<std::string> claimed_keys_;
+  Claims claims_;
 };
 
 }  // namespace wheelmill

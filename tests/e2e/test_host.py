@@ -238,6 +238,44 @@ def test_run_caches_any_commands_compiles_wherever_it_unpacks_them(host):
     assert (folders[0] / "two.o").read_bytes() == (folders[1] / "two.o").read_bytes()
 
 
+def test_a_memo_is_taken_only_where_the_text_would_be_the_same(host):
+    source = "#include <word.h>\nconst char* word() { return WORD EXTRA; }\n"
+    script = 'nvcc -I"$PWD/$1" -I"$PWD/own" -DEXTRA="$2" -c word.cu -o word.o'
+    # Its stdout is not for the trace.
+    host.env["CXX"] = host.project.folder / "g++"
+    (host.cuda / "real").write_text(str(host.real_cxx))
+    write_script(host.env["CXX"], f'exec "$(cat \'{host.cuda}/real\')" "$@"')
+
+    def compile_in(name, first_folder, headers, extra='""'):
+        """Returns the object, and whether the preprocessor ran."""
+        folder = host.project.folder / name
+        for file, text in {"word.cu": source, **headers}.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(text)
+        before = memos()
+        command = ["sh", "-ec", script, "sh", first_folder, extra]
+        result = wheelmill("run", *host.flags, "--", *command, env=host.env, cwd=folder)
+        assert "0 uncacheable" in result.stderr
+        return (folder / "word.o").read_bytes(), memos() != before
+
+    def memos():
+        return {file.stat().st_ino for file in host.project.cache.glob("steps/*/*.memo")}
+
+    own = {"own/word.h": '#define WORD "own word"\n'}
+    first, ran = compile_in("first", "one", {**own, "one/Python.h": ""})
+    assert ran
+    assert compile_in("second", "two", {**own, "two/Python.h": "// Other"}) == (first, False)
+
+    shadow = {"two/word.h": '#define WORD "shadow"\n'}
+    assert b"shadow" in compile_in("shadowed", "two", {**own, **shadow})[0]
+    assert compile_in("first", "one", {}) == (first, True)
+    assert b"own word and more" in compile_in("first", "one", {}, '" and more"')[0]
+
+    for epoch, year in ((0, b"1970"), (10**9, b"2001")):
+        host.env["SOURCE_DATE_EPOCH"] = epoch
+        assert year in compile_in("dated", "one", {"own/word.h": "#define WORD __DATE__\n"})[0]
+
+
 def test_relocatable_device_code_is_cached_and_links(host):
     folder = host.project.folder
     (folder / "callee.cu").write_text("__device__ int far_away() { return 1; }")

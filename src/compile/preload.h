@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string_view>
+
+// The small libraries of preload/, built. Inside the program, they are wherever the program is.
+namespace wheelmill {
+
+std::string_view advise_huge_pages_library();
+std::string_view trace_opens_library();
+
+}  // namespace wheelmill
