@@ -71,6 +71,7 @@ class Run {
   struct Sources {
     SourceTree tree;
     bool is_copied = false;
+    Ingredients locked;  // Of all of the recipe's cells.
   };
 
   Sources& source_of(const PlannedWheel& wheel) {
@@ -98,6 +99,8 @@ class Run {
           &wheel, &source.tree, scratch_.path() / "source" / wheel.recipe->name, {}, timestamp});
       job.compile_only = shard_of_steps();
       const auto locked = project_.locked_ingredients(wheel);
+      if (locked) append(source.locked, *locked);
+      job.locked_for_recipe = &source.locked;
       if (const auto file =
               locked ? out_.find_current(inputs_digest(job, *locked)) : std::nullopt) {
         result.state = WheelState::kCached;
@@ -137,19 +140,6 @@ class Run {
         report_.wheels[index].findings = {to_finding(error)};
       }
     }
-    share_trust(batch);
-  }
-
-  // Each Python may have another numpy, and a recipe's cells are still to share their memos.
-  void share_trust(const Indices& batch) {
-    std::map<const SourceTree*, std::set<std::string>> modules;
-    for (const auto index : batch) {
-      const auto& job = jobs_[index];
-      for (const auto& part : job.toolchain ? job.toolchain->ingredients : Ingredients()) {
-        if (part.origin == "pypi") modules[job.tree].insert(part.name + "==" + part.version);
-      }
-    }
-    for (const auto index : batch) jobs_[index].trusted_modules = modules[jobs_[index].tree];
   }
 
   void open_output() const {

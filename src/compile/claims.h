@@ -15,6 +15,7 @@ class Claims {
    public:
     Claim(Claims& claims, std::string key) : claims_(claims), key_(std::move(key)) {
       std::unique_lock lock(claims_.mutex_);
+      has_waited_ = claims_.keys_.contains(key_);
       claims_.released_.wait(lock, [&] { return claims_.keys_.insert(key_).second; });
     }
     Claim(const Claim&) = delete;
@@ -24,9 +25,12 @@ class Claims {
       claims_.released_.notify_all();
     }
 
+    bool has_waited() const { return has_waited_; }
+
    private:
     Claims& claims_;
     const std::string key_;
+    bool has_waited_ = false;
   };
 
  private:

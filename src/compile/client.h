@@ -15,7 +15,7 @@ StepOutcome request_pipeline(const fs::path& socket, const Pipeline& pipeline, c
 // governor takes all of this process's children for the job. Throws Error if it can never fit.
 ProcessResult run_throttled(const fs::path& socket, const LocalJob& job, const Command& command);
 
-// Asks for a memo (memos.h). If there is none, other cells that ask wait until this is destroyed.
+// Asks for a memo (memos.h). Other cells that ask wait until the first request for it is destroyed.
 class MemoRequest {
  public:
   // `files` stand for the memo's record and its text.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "util/files.h"
 #include "util/hash.h"
@@ -43,14 +44,28 @@ void add_offers(Sha256& hash, const std::string& folder, const std::set<std::str
   }
 }
 
+// For a system header that is a link, plain gcc seeks its quoted includes beside the link's target.
+// The traced run sought them beside the link.
+bool target_has_other_neighbours(const fs::path& link_folder, const fs::path& target_folder,
+                                 const Strings& tried) {
+  const auto prefix = with_slash(link_folder);
+  return std::ranges::any_of(tried, [&](std::string_view path) {
+    const fs::path beside_link = path;
+    if (!consume_prefix(path, prefix) || !is_file(target_folder / path)) return false;
+    std::error_code missing;
+    return !fs::equivalent(beside_link, target_folder / path, missing);
+  });
+}
+
 }  // namespace
 
 std::optional<Strings> parse_search_path(std::string_view output) {
-  const auto list = between(output, "#include \"...\" search starts here:\n", "End of search list");
+  constexpr std::string_view kStart =
+      "#include \"...\" search starts here:\n#include <...> search starts here:\n";
+  const auto list = between(output, kStart, "End of search list");
   if (!list) return std::nullopt;
   Strings folders;
   for (const auto& line : split(*list, "\n")) {
-    if (line == "#include <...> search starts here:") continue;
     // gcc lists only folders that exist, so this is a name with a line break in it.
     if (!line.starts_with(' ') || !is_folder(line.substr(1))) return std::nullopt;
     folders.push_back(line.substr(1));
@@ -75,16 +90,30 @@ std::optional<Footprint> footprint_of(std::string_view trace, const Surroundings
 }
 
 std::optional<Answers> retrace(const Footprint& footprint, const Surroundings& here) {
+  Strings tried;
+  for (const auto& path : footprint.paths) tried.push_back(here.paths.restore(path));
+
   Answers answers;
   Sha256 hash;
-  for (const auto& portable : footprint.paths) {
-    const auto path = here.paths.restore(portable);
-    const auto kind = kind_of(path);
-    if (kind == Kind::kNothing || kind == Kind::kFolder) continue;
-    const auto source = kind == Kind::kFile ? try_read_file(path) : std::nullopt;
+  // To #pragma once, two files are one if they agree in their bytes and in the second of their
+  // time.
+  std::map<std::pair<std::string, std::time_t>, std::size_t> identities;
+  std::set<std::pair<fs::path, fs::path>> linked_folders;
+  for (const auto& path : tried) {
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) continue;
+    const auto source = S_ISREG(status.st_mode) ? try_read_file(path) : std::nullopt;
     if (!source || asks_for_the_time(*source)) return std::nullopt;
-    hash.field(here.paths.portable(path)).field(*source);
+    const auto digest = sha256_of_text(*source);
+    const auto identity = identities.try_emplace({digest, status.st_mtime}, identities.size());
+    hash.fields({here.paths.portable(path), digest, std::to_string(identity.first->second)});
     answers.files.insert(here.cwd / path);
+    if (fs::is_symlink(path)) {
+      linked_folders.emplace(fs::path(path).parent_path(), fs::canonical(path).parent_path());
+    }
+  }
+  for (const auto& [link_folder, target_folder] : linked_folders) {
+    if (target_has_other_neighbours(link_folder, target_folder, tried)) return std::nullopt;
   }
   hash.field(footprint.depends_on_cwd ? here.paths.canonical(here.cwd.native()) : "");
   for (const auto& folder : here.search_path) add_offers(hash, folder, footprint.names, here.paths);

@@ -12,6 +12,9 @@
 // another cell: it would if each of its searches ends at the same place, with the same bytes.
 namespace wheelmill {
 
+// Without this, gcc opens a system header by its real path, which hides where it was sought.
+inline constexpr const char* kKeepPaths = "-fno-canonical-system-headers";
+
 // What one run of the preprocessor asked of the file system.
 struct Footprint {
   std::set<std::string> paths;  // All that it tried, found or not. Absolute ones are canonical.
@@ -32,13 +35,14 @@ struct Answers {
   std::set<std::string> files;  // The real paths of those that exist.
 };
 
-// Reads the output of `gcc -E -v`.
+// Reads the output of `gcc -E -v`. Empty if quoted includes have folders of their own.
 std::optional<Strings> parse_search_path(std::string_view output);
 
 // `trace` is what preload/trace_opens.cpp wrote. Empty if a file that was read has since gone.
 std::optional<Footprint> footprint_of(std::string_view trace, const Surroundings& here);
 
-// Empty if the files do not decide the text: one is a pipe, say, or asks for the time.
+// Empty if the files do not decide the text, as when one asks for the time; or if gcc would find
+// other headers than it does with kKeepPaths.
 std::optional<Answers> retrace(const Footprint& footprint, const Surroundings& here);
 
 bool asks_for_the_time(std::string_view source);

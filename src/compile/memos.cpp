@@ -16,7 +16,8 @@ void serve_memo(const Channel& channel, const std::string& question, const MemoS
   const auto key = Sha256().field(program_version()).fields({"memo", scope.shelf, question}).hex();
   std::optional<Claims::Claim> claim(std::in_place, claims, key);
   const bool is_found = cache.restore_memo(key, files, folder) == scope.author;
-  if (is_found) claim.reset();  // Cells for which it does not hold have nothing to wait for.
+  // Only the first try is worth waiting for: where its memo does not serve, the next would not.
+  if (is_found || claim->has_waited()) claim.reset();
 
   channel.send({{"found", is_found}});
   for (const auto& file : is_found ? files : Strings()) channel.send_file(folder / file);

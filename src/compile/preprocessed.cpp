@@ -80,7 +80,13 @@ void write_depfile(const Arguments& arguments, const std::set<std::string>& file
   if (!has_role(arguments, Role::kWriteDepfile) || !has_role(arguments, Role::kDepfile)) return;
   const auto target =
       has_role(arguments, Role::kDepfileTarget) ? Role::kDepfileTarget : Role::kOutput;
-  write_file(value_of(arguments, Role::kDepfile), make_depfile(value_of(arguments, target), files));
+  // ninja would cancel ".." against the folder before it, even where that is a link.
+  std::set<std::string> resolved;
+  for (const auto& file : files) {
+    resolved.insert(contains(file, "/../") ? fs::weakly_canonical(file).native() : file);
+  }
+  write_file(value_of(arguments, Role::kDepfile),
+             make_depfile(value_of(arguments, target), resolved));
 }
 
 }  // namespace wheelmill

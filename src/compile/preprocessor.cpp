@@ -12,11 +12,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, paths, names, depends_on_cwd)
 
 namespace {
 
-// gcc would otherwise open a system header by its real path, which hides where it was sought.
-constexpr const char* kKeepPaths = "-fno-canonical-system-headers";
-
 bool starts_with(const Argument& argument, std::string_view flag) {
   return argument.role == Role::kPreprocessor && argument.words[0].starts_with(flag);
+}
+
+// Its effect on __FILE__ depends on real paths, which a footprint leaves out.
+bool is_prefix_map(const Argument& argument) {
+  return flag_name(argument).ends_with("-prefix-map");
 }
 
 Environment with_tracer(const fs::path& library) {
@@ -41,34 +43,50 @@ Preprocessor::Result Preprocessor::run(const Strings& arguments, const fs::path&
   return {std::move(preprocessed.files), std::move(process.err)};
 }
 
-Preprocessor::Result Preprocessor::recall_or_run(Strings arguments, const fs::path& output) const {
-  arguments.insert(arguments.begin(), kKeepPaths);
+Preprocessor::Result Preprocessor::recall_or_run(const Strings& arguments,
+                                                 const fs::path& output) const {
   const auto classified = classify_gcc_arguments(arguments);
-  const auto here = surroundings_of(classified);
-  if (!here || asks_for_the_time(join(arguments, " "))) return run(arguments, output);
+  if (std::ranges::any_of(classified, is_prefix_map)) return run(arguments, output);
+  const auto probed = probe(classified);
+  auto search_path = parse_search_path(probed.err);
+  if (!search_path || asks_for_the_time(probed.out)) return run(arguments, output);
+  const Surroundings here{std::move(*search_path), paths_, fs::current_path()};
 
   const fs::path record = output.native() + ".memo";
-  const MemoRequest memo(session_.socket, question_for(classified), {record, output});
+  const MemoRequest memo(session_.socket, question_for(classified, probed.out), {record, output});
   if (memo.was_found()) {
-    if (auto files = confirm(record, *here)) return {std::move(*files)};
+    if (auto files = confirm(record, here)) return {std::move(*files)};
   }
 
   const auto began = std::chrono::system_clock::now();
-  auto [preprocessed, process] = execute(arguments, output, with_tracer(session_.tracer()));
-  auto footprint = footprint_of(process.out, *here);
-  // A warning names this cell's folders. And a static gcc would leave no trace, even of the source.
-  if (footprint && process.err.empty() &&
-      footprint->paths.contains(paths_.portable(value_of(classified, Role::kInput)))) {
-    footprint->depends_on_cwd = preprocessed.depends_on_cwd;
-    const auto answers = retrace(*footprint, *here);
-    const auto is_newer = [&](const auto& file) { return has_changed_since(file, began); };
-    if (answers && std::ranges::none_of(answers->files, is_newer)) {
-      const nlohmann::json json{{"footprint", *footprint}, {"digest", answers->digest}};
-      write_file(record, to_compact_text(json));
-      memo.replace();
-    }
+  auto traced = run_traced(classified, output, here);
+  if (!traced) return run(arguments, output);
+  const auto is_newer = [&](const auto& file) { return has_changed_since(file, began); };
+  // A warning would name this cell's folders.
+  if (traced->log.empty() && std::ranges::none_of(traced->answers.files, is_newer)) {
+    const Message json{{"footprint", traced->footprint}, {"digest", traced->answers.digest}};
+    write_file(record, to_compact_text(json));
+    memo.replace();
   }
-  return {std::move(preprocessed.files), std::move(process.err)};
+  return {std::move(traced->answers.files), std::move(traced->log)};
+}
+
+std::optional<Preprocessor::Traced> Preprocessor::run_traced(const Arguments& arguments,
+                                                             const fs::path& output,
+                                                             const Surroundings& here) const try {
+  Strings words{kKeepPaths};
+  append(words, words_without(arguments, {}));
+  auto [preprocessed, process] = execute(words, output, with_tracer(session_.tracer()));
+  auto footprint = footprint_of(process.out, here);
+  // A static gcc leaves no trace, not even of the source.
+  const auto source = paths_.portable(value_of(arguments, Role::kInput));
+  if (!footprint || !footprint->paths.contains(source)) return std::nullopt;
+  footprint->depends_on_cwd = preprocessed.depends_on_cwd;
+  auto answers = retrace(*footprint, here);
+  if (!answers) return std::nullopt;
+  return Traced{std::move(*footprint), std::move(*answers), std::move(process.err)};
+} catch (const CompileFailed&) {
+  return std::nullopt;  // kKeepPaths may have hidden a header.
 }
 
 Preprocessor::Run Preprocessor::execute(const Strings& arguments, const fs::path& output,
@@ -85,25 +103,24 @@ Preprocessor::Run Preprocessor::execute(const Strings& arguments, const fs::path
   return {std::move(preprocessed), std::move(process)};
 }
 
-// Only gcc knows its search path: it adds folders of its own, and drops missing and repeated ones.
-std::optional<Surroundings> Preprocessor::surroundings_of(const Arguments& arguments) const {
+// gcc lists its search path on stderr and its macros on stdout. Neither follows from the command:
+// it adds folders of its own and drops others, and a script in front of it may add any flag.
+ProcessResult Preprocessor::probe(const Arguments& arguments) const {
   auto flags = arguments;
   std::erase_if(flags, [](const Argument& argument) {
     return starts_with(argument, "-include") || starts_with(argument, "-imacros");
   });
   Command command{{compiler_, "-x", "c++"}};
   append(command.argv, words_without(flags, {Role::kInput, Role::kOutput}));
-  append(command.argv, {"-v", "/dev/null"});
+  append(command.argv, {"-v", "-dM", "/dev/null"});
   command.environment["LC_ALL"] = "C";
-  auto search_path = parse_search_path(wheelmill::run(command).err);
-  if (!search_path) return std::nullopt;
-  return Surroundings{std::move(*search_path), paths_, fs::current_path()};
+  return wheelmill::run(command);
 }
 
 // All of the command but its -I folders, which differ for each Python: the footprint covers those.
-std::string Preprocessor::question_for(const Arguments& arguments) const {
+std::string Preprocessor::question_for(const Arguments& arguments, std::string_view macros) const {
   Sha256 hash;
-  hash.field(subject_);
+  hash.field(subject_).field(macros);
   for (const auto& argument : arguments) {
     const bool is_plain_folder = starts_with(argument, "-I") && argument.value != "-";
     if (argument.role == Role::kOutput || is_plain_folder) continue;

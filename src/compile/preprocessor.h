@@ -25,7 +25,7 @@ class Preprocessor {
   // `arguments` have gcc write `output`.
   Result run(const Strings& arguments, const fs::path& output) const;
   // Takes the text from a memo if that holds here, and otherwise runs, and leaves a memo.
-  Result recall_or_run(Strings arguments, const fs::path& output) const;
+  Result recall_or_run(const Strings& arguments, const fs::path& output) const;
 
  private:
   struct Run {
@@ -33,9 +33,18 @@ class Preprocessor {
     ProcessResult process;
   };
 
+  struct Traced {
+    Footprint footprint;
+    Answers answers;
+    std::string log;
+  };
+
+  // Empty where only a plain run is sure to give the right text.
+  std::optional<Traced> run_traced(const Arguments& arguments, const fs::path& output,
+                                   const Surroundings& here) const;
   Run execute(const Strings& arguments, const fs::path& output, Environment environment) const;
-  std::optional<Surroundings> surroundings_of(const Arguments& arguments) const;
-  std::string question_for(const Arguments& arguments) const;
+  ProcessResult probe(const Arguments& arguments) const;
+  std::string question_for(const Arguments& arguments, std::string_view macros) const;
 
   const Session& session_;
   const fs::path compiler_;

@@ -244,7 +244,7 @@ def test_a_memo_is_taken_only_where_the_text_would_be_the_same(host):
     # Its stdout is not for the trace.
     host.env["CXX"] = host.project.folder / "g++"
     (host.cuda / "real").write_text(str(host.real_cxx))
-    write_script(host.env["CXX"], f'exec "$(cat \'{host.cuda}/real\')" "$@"')
+    write_script(host.env["CXX"], f'exec "$(cat \'{host.cuda}/real\')" $SITE "$@"')
 
     def compile_in(name, first_folder, headers, extra='""'):
         """Returns the object, and whether the preprocessor ran."""
@@ -271,9 +271,34 @@ def test_a_memo_is_taken_only_where_the_text_would_be_the_same(host):
     assert compile_in("first", "one", {}) == (first, True)
     assert b"own word and more" in compile_in("first", "one", {}, '" and more"')[0]
 
+    either = '#ifdef NDEBUG\n#define WORD "brisk"\n#else\n#define WORD "wary"\n#endif\n'
+    for flags, word in (("", b"wary"), ("-DNDEBUG", b"brisk")):
+        host.env["SITE"] = flags
+        assert word in compile_in("wrapped", "one", {"own/word.h": either})[0]
+
     for epoch, year in ((0, b"1970"), (10**9, b"2001")):
         host.env["SOURCE_DATE_EPOCH"] = epoch
         assert year in compile_in("dated", "one", {"own/word.h": "#define WORD __DATE__\n"})[0]
+
+
+@pytest.mark.parametrize("rival", ["other/word.h", "other/unused.h"])
+def test_a_linked_system_header_finds_the_neighbour_that_plain_gcc_finds(host, rival):
+    folder = host.project.folder
+    files = {
+        "word.cu": "#include <m.h>\nconst char* word() { return WORD; }\n",
+        "st/m.h": '#include "word.h"\n',
+        "st/word.h": '#define WORD "neighbour"\n',
+        rival: '#define WORD "rival"\n',
+    }
+    for name in ("farm", "other", "st"):
+        (folder / name).mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    (folder / "farm/m.h").symlink_to("../st/m.h")
+    command = ["nvcc", "-isystem", folder / "farm", "-Iother", "-c", "word.cu", "-o", "word.o"]
+    result = wheelmill("run", *host.flags, "--", *command, env=host.env, cwd=folder)
+    assert "0 uncacheable" in result.stderr
+    assert b"neighbour" in (folder / "word.o").read_bytes()
 
 
 def test_relocatable_device_code_is_cached_and_links(host):

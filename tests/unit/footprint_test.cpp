@@ -19,7 +19,7 @@ class Place {
  public:
   Place(const Files& files, const Strings& flags) {
     for (const auto& [name, text] : files) scratch_.write(name, text);
-    Command command{{WHEELMILL_CXX, "-E", "-v", "-fno-canonical-system-headers"}};
+    Command command{{WHEELMILL_CXX, "-E", "-v", kKeepPaths}};
     for (const auto& flag : flags) command.argv.push_back(replace_all(flag, "@", root().native()));
     command.argv.insert(command.argv.end(), {root() / "main.cpp", "-o", root() / "text"});
     command.environment["LD_PRELOAD"] = scratch_.write("tracer.so", trace_opens_library());
@@ -126,6 +126,20 @@ TEST_CASE("text that its files do not decide has no footprint or no digest") {
   CHECK_FALSE(place.digest(footprint));
 }
 
+TEST_CASE("twin headers are told apart as #pragma once tells them apart") {
+  const std::string twin = "#pragma once\nint a;\n";
+  const Place place(
+      {{"main.cpp", "#include \"a.h\"\n#include \"b.h\"\n"}, {"a.h", twin}, {"b.h", twin}}, {});
+  const auto digest_at = [&](int first_age, int second_age) {
+    const auto now = fs::file_time_type::clock::now();
+    fs::last_write_time(place.root() / "a.h", now - std::chrono::hours(first_age));
+    fs::last_write_time(place.root() / "b.h", now - std::chrono::hours(second_age));
+    return place.digest(place.footprint().value()).value();
+  };
+  CHECK(digest_at(1, 1) == digest_at(2, 2));
+  CHECK(digest_at(1, 1) != digest_at(1, 2));
+}
+
 TEST_CASE("a change is told by the inode's time, which no copy can set back") {
   const Scratch scratch;
   const auto earlier = std::chrono::system_clock::now() - std::chrono::seconds(5);
@@ -138,12 +152,13 @@ TEST_CASE("a change is told by the inode's time, which no copy can set back") {
 TEST_CASE("a search path that cannot be read for certain is refused") {
   const auto listing = [](std::string_view folders) {
     return fmt::format(
-        "#include \"...\" search starts here:\n /\n#include <...> search starts here:\n{}"
+        "#include \"...\" search starts here:\n#include <...> search starts here:\n{}"
         "End of search list.\n",
         folders);
   };
-  CHECK(parse_search_path(listing(" /usr\n")) == Strings{"/", "/usr"});
+  CHECK(parse_search_path(listing(" /usr\n")) == Strings{"/usr"});
   CHECK_FALSE(parse_search_path(listing(" /usr\nbroken name\n")));
+  CHECK_FALSE(parse_search_path(replace_all(listing(" /usr\n"), "\n#", "\n /\n#")));
   CHECK_FALSE(parse_search_path("g++: error: unrecognized option"));
 }
 
