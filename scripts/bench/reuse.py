@@ -196,8 +196,8 @@ def main() -> None:
     parser.add_argument(
         "--at-once",
         type=int,
-        default=len(os.sched_getaffinity(0)),
-        help="builds side by side; one for each CPU by default, since sharing one slows them",
+        default=max(4, len(os.sched_getaffinity(0))),
+        help="builds side by side; with fewer than four, the ways do not run at the same time",
     )
     arguments = parser.parse_args()
     if len(arguments.python) < 2:
