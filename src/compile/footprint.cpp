@@ -51,9 +51,11 @@ bool target_has_other_neighbours(const fs::path& link_folder, const fs::path& ta
   const auto prefix = with_slash(link_folder);
   return std::ranges::any_of(tried, [&](std::string_view path) {
     const fs::path beside_link = path;
-    if (!consume_prefix(path, prefix) || !is_file(target_folder / path)) return false;
+    if (!consume_prefix(path, prefix)) return false;
+    const auto beside_target = target_folder / path;
     std::error_code missing;
-    return !fs::equivalent(beside_link, target_folder / path, missing);
+    return (is_file(beside_link) || is_file(beside_target)) &&
+           !fs::equivalent(beside_link, beside_target, missing);
   });
 }
 

@@ -281,16 +281,18 @@ def test_a_memo_is_taken_only_where_the_text_would_be_the_same(host):
         assert year in compile_in("dated", "one", {"own/word.h": "#define WORD __DATE__\n"})[0]
 
 
-@pytest.mark.parametrize("rival", ["other/word.h", "other/unused.h"])
-def test_a_linked_system_header_finds_the_neighbour_that_plain_gcc_finds(host, rival):
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("st", "other"), ("st", "nowhere"), ("other", "farm")]
+)
+def test_a_linked_system_header_finds_the_neighbour_that_plain_gcc_finds(host, right, wrong):
     folder = host.project.folder
     files = {
         "word.cu": "#include <m.h>\nconst char* word() { return WORD; }\n",
         "st/m.h": '#include "word.h"\n',
-        "st/word.h": '#define WORD "neighbour"\n',
-        rival: '#define WORD "rival"\n',
+        f"{right}/word.h": '#define WORD "the right one"\n',
+        f"{wrong}/word.h": '#define WORD "the wrong one"\n',
     }
-    for name in ("farm", "other", "st"):
+    for name in ("farm", "nowhere", "other", "st"):
         (folder / name).mkdir()
     for name, text in files.items():
         (folder / name).write_text(text)
@@ -298,7 +300,7 @@ def test_a_linked_system_header_finds_the_neighbour_that_plain_gcc_finds(host, r
     command = ["nvcc", "-isystem", folder / "farm", "-Iother", "-c", "word.cu", "-o", "word.o"]
     result = wheelmill("run", *host.flags, "--", *command, env=host.env, cwd=folder)
     assert "0 uncacheable" in result.stderr
-    assert b"neighbour" in (folder / "word.o").read_bytes()
+    assert b"the right one" in (folder / "word.o").read_bytes()
 
 
 def test_relocatable_device_code_is_cached_and_links(host):
