@@ -37,6 +37,14 @@ std::string name_of_folder(const fs::path& folder) {
   return std::string(trim(between(metadata, "\nName:", "\n").value_or(folder.filename().native())));
 }
 
+// An sdist is called NAME-VERSION, but an archive that someone made or renamed may be just NAME.
+std::string_view without_version(std::string_view stem) {
+  const auto dash = stem.rfind('-');
+  auto last = stem.substr(dash + 1);
+  consume_prefix(last, "v");
+  return last.find_first_of("0123456789") == 0 ? stem.substr(0, dash) : stem;
+}
+
 std::optional<Recipe> recipe_for_path(const fs::path& path) {
   if (!is_file(path / "recipe.toml") &&
       (is_file(path / "setup.py") || is_file(path / "pyproject.toml"))) {
@@ -47,8 +55,7 @@ std::optional<Recipe> recipe_for_path(const fs::path& path) {
   for (const auto* ending : {".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip"}) {
     std::string_view stem = file;
     if (!is_file(path) || !consume_suffix(stem, ending)) continue;
-    return make_recipe(stem.substr(0, stem.rfind('-')),
-                       {Source::Kind::kArchive, fs::canonical(path)});
+    return make_recipe(without_version(stem), {Source::Kind::kArchive, fs::canonical(path)});
   }
   return std::nullopt;
 }

@@ -11,9 +11,12 @@ namespace wheelmill {
 TEST_CASE("a package with no recipe takes the settings of the bundled one of its name") {
   const Scratch scratch;
   scratch.write("checkout/pyproject.toml", "[project]\nname = 'Flash_Attn'");
-  scratch.write("flash_attn-2.7.0.tar.gz", "");
-  for (const auto* reference : {"flash_attn == 2.7.0", "./checkout", "flash_attn-2.7.0.tar.gz",
-                                "git+ssh://git@host/a/flash-attn.git@fix/1"}) {
+  for (const auto* archive : {"flash_attn-2.7.0.tar.gz", "flash-attn-v2.zip", "flash-attn.tgz"}) {
+    scratch.write(archive, "");
+  }
+  for (const auto* reference :
+       {"flash_attn == 2.7.0", "./checkout", "flash_attn-2.7.0.tar.gz", "flash-attn-v2.zip",
+        "flash-attn.tgz", "git+ssh://git@host/a/flash-attn.git@fix/1"}) {
     const auto recipe = recipe_for_package(reference, scratch.path()).value();
     CHECK(recipe.name == "flash-attn");
     CHECK(recipe.settings.env.at("FLASH_ATTENTION_FORCE_BUILD") == "TRUE");
