@@ -12,8 +12,9 @@ std::optional<Seconds> BuildStatus::time_left() const {
       begun += std::min(1.0 * (wheel.files_done + files_at_once) / wheel.files, 1.0);
   }
   if (begun == 0 || governor.work_done == Seconds()) return std::nullopt;
-  const double done =
-      governor.work_done / (governor.work_done + governor.work_ahead) * begun / wheels;
+  const double missed = (steps.run + 1.0) / (steps.run + steps.cached + 1);
+  const auto work = governor.work_done + governor.work_ahead + governor.work_after * missed;
+  const double done = governor.work_done / work * begun / wheels;
   if (done < kEnoughToGoBy || done >= 1) return std::nullopt;
   return elapsed * (1 - done) / done;
 }

@@ -28,8 +28,8 @@ struct BuildStatus {
   int files_at_once = 1;  // In each wheel.
   Seconds elapsed{};
 
-  // Takes the files that have not begun to cost what those that have do. Unset until there is
-  // enough to go by.
+  // Takes the files that have not begun to cost what those that have do, and later steps to miss
+  // the cache as often as earlier ones. Unset until there is enough to go by.
   std::optional<Seconds> time_left() const;
 };
 

@@ -142,7 +142,7 @@ void Governor::admit() {
   while (const auto id = next_to_admit(budget_, running_, waiting_)) {
     const auto step = std::ranges::find(waiting_, *id, &Waiting::id);
     running_.push_back({.id = *id, .expected = step->expected, .alone = step->alone});
-    watched_[*id] = {};
+    watched_[*id] = {.job = names_.at(*id)};
     waiting_.erase(step);
     for (auto& other : waiting_) ++other.overtaken;
     admitted = true;
@@ -233,10 +233,14 @@ GovernorStatus Governor::status() const {
   auto status = status_;
   status.running = static_cast<int>(running_.size());
   status.waiting = static_cast<int>(waiting_.size());
-  for (const auto& step : waiting_) status.work_ahead += step.expected.time;
+  for (const auto& step : waiting_) {
+    status.work_ahead += step.expected.time;
+    status.work_after += history_.time_after(names_.at(step.id));
+  }
   for (const auto& step : running_) {
     status.work_done += step.elapsed;
     status.work_ahead += std::max(step.expected.time - step.elapsed, Seconds());
+    status.work_after += history_.time_after(watched_.at(step.id).job);
   }
   return status;
 }

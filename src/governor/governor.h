@@ -44,6 +44,7 @@ struct GovernorStatus {
   Bytes peak = 0;
   Seconds work_done{};   // Summed over steps.
   Seconds work_ahead{};  // As expected of those that are running or waiting.
+  Seconds work_after{};  // Of the steps that follow those in their files, if none is cached.
 };
 
 // Applies the policy to real processes.
@@ -65,6 +66,7 @@ class Governor {
 
  private:
   struct Watched {
+    JobName job;
     pid_t root = 0;
     Bytes peak = 0;
     double byte_seconds = 0;

@@ -72,6 +72,23 @@ Seconds History::longest_step_for(const JobName& job) const {
   return longest;
 }
 
+Seconds History::time_after(const JobName& job) const {
+  const auto time = [&](const char* tool) { return expect({job.project, tool, job.subject}).time; };
+  if (job.tool == "ptxas") return time("c++");
+  if (job.tool == "cicc") return time("ptxas") + time("c++");
+  if (job.tool != "preprocess") return {};
+  // A CUDA file is preprocessed once more after its kernels, for the host.
+  if (!job.subject.ends_with(".cu") || has_compiled_kernels_of(job)) return time("c++");
+  return time("cicc") + time("ptxas") + time("c++");
+}
+
+bool History::has_compiled_kernels_of(const JobName& job) const {
+  const auto kind = recorded_.find({job.project, "cicc"});
+  if (kind == recorded_.end()) return false;
+  const auto step = kind->second.lower_bound(job.subject);
+  return step != kind->second.end() && step->first.starts_with(job.subject);
+}
+
 void History::assume(const JobName& job, const Cost& cost) {
   costs_[{job.project, job.tool}][job.subject] = cost;
 }

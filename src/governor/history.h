@@ -28,6 +28,8 @@ class History {
   Cost expect(const JobName& job) const;
   // Its time; for preprocessing, also that of the long step which cannot start without it.
   Seconds urgency(const JobName& job) const;
+  // Roughly, the time of the steps that its file still needs after it, if none is in the cache.
+  Seconds time_after(const JobName& job) const;
   void record(const JobName& job, const Cost& cost);
   // Holds for this run alone: it is a guess, about a job that did not finish.
   void assume(const JobName& job, const Cost& cost);
@@ -42,6 +44,7 @@ class History {
       std::map<std::pair<std::string, std::string>, CostsBySubject>;  // By project and tool.
 
   Seconds longest_step_for(const JobName& job) const;
+  bool has_compiled_kernels_of(const JobName& job) const;
   static Costs load(const fs::path& file);
 
   fs::path file_;

@@ -161,6 +161,19 @@ TEST_CASE("a file's preprocessing is as urgent as its longest step") {
   CHECK(history.urgency({"project", "preprocess", "light.cu"}) < Seconds(10));
 }
 
+TEST_CASE("what is left of a file shrinks as it goes from tool to tool") {
+  History history("");
+  history.record({"project", "cicc", "done.cu compute_80"}, {kGiB, Seconds(400)});
+  history.record({"project", "ptxas", "done.cu sm_80"}, {kGiB, Seconds(30)});
+  history.record({"project", "c++", "binding.cpp"}, {kGiB, Seconds(2)});
+  CHECK(history.time_after({"project", "preprocess", "new.cu"}) == Seconds(432));
+  CHECK(history.time_after({"project", "cicc", "new.cu compute_80"}) == Seconds(32));
+  CHECK(history.time_after({"project", "ptxas", "new.cu sm_80"}) == Seconds(2));
+  CHECK(history.time_after({"project", "c++", "new.cu"}) == Seconds(0));
+  CHECK(history.time_after({"project", "preprocess", "done.cu"}) == Seconds(2));
+  CHECK(history.time_after({"project", "preprocess", "new.cpp"}) == Seconds(2));
+}
+
 TEST_CASE("a new file is expected to cost the mean of its kind") {
   const Scratch scratch;
   History history(scratch.write("history.json", "damaged"));
