@@ -239,7 +239,7 @@ GovernorStatus Governor::status() const {
   }
   for (const auto& step : running_) {
     status.work_done += step.elapsed;
-    status.work_ahead += std::max(step.expected.time - step.elapsed, Seconds());
+    status.work_ahead += step.time_ahead();
     status.work_after += history_.time_after(watched_.at(step.id).job);
   }
   return status;

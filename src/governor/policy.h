@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -36,6 +37,9 @@ struct Running {
   Seconds elapsed{};
   Bytes growth = 0;  // Since the sample before.
   bool alone = false;
+
+  // A step that is overdue is taken to need as long again as it is late.
+  Seconds time_ahead() const { return std::chrono::abs(expected.time - elapsed); }
 };
 
 // Longest first, with smaller steps filling the gaps; one step on the host is always admitted.

@@ -161,6 +161,12 @@ TEST_CASE("a file's preprocessing is as urgent as its longest step") {
   CHECK(history.urgency({"project", "preprocess", "light.cu"}) < Seconds(10));
 }
 
+TEST_CASE("a step that is far overdue is not taken to be about to end") {
+  const Cost expected{kGiB, Seconds(20)};
+  CHECK(Running{.expected = expected, .elapsed = Seconds(5)}.time_ahead() == Seconds(15));
+  CHECK(Running{.expected = expected, .elapsed = Seconds(120)}.time_ahead() == Seconds(100));
+}
+
 TEST_CASE("what is left of a file shrinks as it goes from tool to tool") {
   History history("");
   history.record({"project", "cicc", "done.cu compute_80"}, {kGiB, Seconds(400)});
