@@ -160,7 +160,7 @@ class Run {
         cpu_time_of(families_of(wheels_at(pending))) / shard_of_steps().value_or(Shard()).count;
     if (time >= std::chrono::hours(1)) {
       spdlog::info(
-          "note: with an empty cache, this is about {:.0f} CPU-hours, or {} here. Ctrl-C loses "
+          "note: with an empty cache, this is about {:.1f} CPU-hours, or {} here. Ctrl-C loses "
           "only the steps under way",
           time / std::chrono::hours(1), format_duration(time / limits.cpus));
     }

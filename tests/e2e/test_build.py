@@ -256,3 +256,9 @@ def test_the_hopper_kernels_flags_refuse_one_that_spills(saxpy):
     saxpy.build()
     (saxpy.source / "csrc/spill.cu").write_text(SPILLING_KERNEL)
     assert "spilled to local memory" in saxpy.build(status=1).stderr
+
+
+def test_a_build_of_cpu_hours_says_so_first(saxpy):
+    saxpy.edit("recipe.toml", 'version = "1.0"', 'version = "1.0"\ncpu-minutes = 90')
+    said = saxpy.build("--jobs", "1").stderr
+    assert "this is about 1.5 CPU-hours" in said
