@@ -3,8 +3,9 @@
 Usage: audit_serves.py WHEELMILL PYTHON,PYTHON... WHEEL...
 
 Each Python has another torch. Put every wheel's CUDA libraries on LD_LIBRARY_PATH, so that only
-torch can be at fault. A wheel that serves one series is taken to serve the one that it pins.
-Prints a Markdown table, with each disagreement in bold, and fails on a false claim.
+torch can be at fault. The audit is given every environment. It names the torches that have a wheel's
+symbols, and for a wheel on the stable ABI it also names a floor, from the imports alone.
+Prints a Markdown table, and fails if either verdict differs from a load, which is then in bold.
 """
 
 import json
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from audit_doctor import Environment
 
@@ -22,16 +24,16 @@ def series_in(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)[:2]))
 
 
-def is_served(torch: str, verdict: str, metadata: str) -> bool:
-    if verdict == "one":
-        pin = re.search(r"^Requires-Dist: torch ?\(?==(.*)", metadata, re.MULTILINE)
-        return pin is not None and series_in(pin[1]) == series_in(torch)
-    return series_in(torch) >= series_in(verdict)
+def verdicts(torch: str, summary: dict[str, Any]) -> set[bool]:
+    floor = summary["serves"]["torch"]
+    by_floor = [] if floor == "one" else [series_in(torch) >= series_in(floor)]
+    return {series_in(torch) in map(series_in, summary["links_to"]), *by_floor}
 
 
 def main(wheelmill: str, pythons: str, *wheels: str) -> None:
     ask = "from importlib.metadata import version; print(version('torch'), end='')"
-    has_false_claim = False
+    differs = False
+    command = [wheelmill, "audit", "--json", *(f"--env={python}" for python in pythons.split(","))]
     with tempfile.TemporaryDirectory() as scratch:
         environments = {}
         for python in pythons.split(","):
@@ -43,23 +45,21 @@ def main(wheelmill: str, pythons: str, *wheels: str) -> None:
             unpacked = Path(scratch, wheel.stem)
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(unpacked)
-            audit = subprocess.run([wheelmill, "audit", wheel, "--json"], stdout=subprocess.PIPE)
+            audit = subprocess.run([*command, wheel], stdout=subprocess.PIPE)
             (summary,) = json.loads(audit.stdout)["wheels"]
-            verdict = summary["serves"]["torch"]
-            metadata = next(unpacked.glob("*.dist-info/METADATA")).read_text()
             libraries = [library["path"] for library in summary["libraries"]]
             cells = []
             for torch, environment in environments.items():
                 _, errors = environment.try_wheel(unpacked, libraries)
                 for error in errors:
                     print(f"{wheel.name} on {torch}: {error}", file=sys.stderr)
-                is_claimed = is_served(torch, verdict, metadata)
-                has_false_claim |= is_claimed and bool(errors)
+                agrees = verdicts(torch, summary) == {not errors}
+                differs |= not agrees
                 outcome = "fails" if errors else "loads"
-                cells.append(f"**{outcome}**" if is_claimed == bool(errors) else outcome)
+                cells.append(outcome if agrees else f"**{outcome}**")
             name = " ".join(wheel.name.split("-")[:2])
-            print(f"| {name} | `{verdict}` | {' | '.join(cells)} |", flush=True)
-    sys.exit(has_false_claim)
+            print(f"| {name} | `{summary['serves']['torch']}` | {' | '.join(cells)} |", flush=True)
+    sys.exit(differs)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,8 @@ Findings audit_sizes(const WheelContents& wheel) {
   return findings;
 }
 
+}  // namespace
+
 Findings audit_torch_imports(const WheelContents& wheel, const fs::path& torch_dir) {
   const auto needs_torch = [](const ElfFile& binary) {
     return std::ranges::any_of(binary.imports, is_torch_symbol);
@@ -49,8 +51,6 @@ Findings audit_torch_imports(const WheelContents& wheel, const fs::path& torch_d
   }
   return findings;
 }
-
-}  // namespace
 
 Findings audit_contents(const WheelContents& wheel, const AuditOptions& options) {
   Findings findings;

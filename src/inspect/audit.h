@@ -22,5 +22,6 @@ Findings audit_metadata(const WheelContents& wheel);
 Findings audit_label(const WheelContents& wheel);
 Findings audit_archs(const WheelContents& wheel);  // audit_label includes it.
 Findings audit_platform(const WheelContents& wheel);
+Findings audit_torch_imports(const WheelContents& wheel, const fs::path& torch_dir);
 
 }  // namespace wheelmill

@@ -1,5 +1,7 @@
 import random
 import struct
+import sys
+from importlib.metadata import version
 
 import pytest
 from handmade import LABEL, USES_C10, ask, codes, pack
@@ -40,6 +42,23 @@ def test_a_label_is_held_to_the_binary(compilers, tmp_path):
         document = audit(pack(tmp_path, {"demo/_C.so": library}, label))
         assert codes(document) == ["label-contradicts-binary"]
         assert fact in document["findings"][0]["message"]
+
+
+def test_symbols_are_looked_for_in_the_torch_of_each_environment(compilers, tmp_path):
+    here = f"--env={sys.executable}"
+    wheel = pack(tmp_path, {"_C.so": compilers.library(USES_C10)})
+    document = audit(wheel, here)
+    assert codes(document) == []
+    assert document["wheels"][0]["links_to"] == [version("torch")]
+    assert (
+        f"finds its symbols in torch {version('torch')}" in wheelmill("audit", wheel, here).stdout
+    )
+
+    wheel = pack(tmp_path, {"_C.so": compilers.library(USES_C10.replace("Error", "Gone"))})
+    assert codes(audit(wheel)) == []
+    document = audit(wheel, here)
+    assert codes(document) == ["torch-symbol-missing"]
+    assert document["wheels"][0]["links_to"] == []
 
 
 def test_each_library_is_held_to_the_archs_in_the_name(compilers, tmp_path):
