@@ -11,8 +11,9 @@
 namespace wheelmill {
 namespace {
 
-// It follows the imports that stand in no function, condition or try block.
-constexpr const char* kPrintMissingModules = R"py(
+// It follows the imports that stand in no function, condition or try block. It prints the modules
+// that are missing, and the files in which a `raise` stands likewise, as in PyPI's placeholders.
+constexpr const char* kPrintObstacles = R"py(
 import ast, importlib.util, sys, zipfile
 wheel = zipfile.ZipFile(sys.argv[1])
 files = set(wheel.namelist())
@@ -34,7 +35,9 @@ while pending:
         except (SyntaxError, ValueError):
             continue
         for statement in statements:
-            if isinstance(statement, ast.Import):
+            if isinstance(statement, ast.Raise):
+                print(f"{file} always runs `{ast.unparse(statement)}`")
+            elif isinstance(statement, ast.Import):
                 pending += [alias.name for alias in statement.names]
             elif isinstance(statement, ast.ImportFrom):
                 parents = file.split("/")[: -statement.level] if statement.level else []
@@ -66,6 +69,15 @@ Strings missing_requirements(const WheelArchive& archive, const WheelName& name,
 
 Findings check_python_needs(const fs::path& wheel, const HostPython& python) {
   const WheelArchive archive(wheel);
+  Strings argv{python.executable, "-B", "-c", kPrintObstacles, fs::absolute(wheel)};
+  append(argv, archive.top_level_modules());
+  const auto obstacles = split(run({.argv = argv, .cwd = "/"}).out, "\n");
+  for (const auto& obstacle : obstacles) {
+    if (!contains(obstacle, " ")) continue;
+    return {{.code = "import-refused",
+             .message = obstacle,
+             .fix = "the wheel is a placeholder: take the real one from its makers, or build it"}};
+  }
   const auto requirements =
       missing_requirements(archive, *WheelName::parse(wheel.filename().string()), python);
   if (!requirements.empty()) {
@@ -74,14 +86,11 @@ Findings check_python_needs(const fs::path& wheel, const HostPython& python) {
                          first_few(requirements)),
              "install the wheel with its dependencies"}};
   }
-  Strings argv{python.executable, "-B", "-c", kPrintMissingModules, fs::absolute(wheel)};
-  append(argv, archive.top_level_modules());
-  const auto modules = split(run({.argv = argv, .cwd = "/"}).out, "\n");
-  if (modules.empty()) return {};
+  if (obstacles.empty()) return {};
   return {{.code = "module-missing",
            .message = fmt::format(
                "the wheel imports {}, which it does not require and this environment lacks",
-               first_few(modules)),
+               first_few(obstacles)),
            .fix = "install that beside it"}};
 }
 

@@ -109,6 +109,17 @@ def test_python_modules_that_an_import_needs_are_looked_for(bare_python, tmp_pat
     assert "requires pytest<2," in doctor(too_new, python=sys.executable)["findings"][0]["message"]
 
 
+def test_a_placeholder_that_only_raises_will_not_load(bare_python, tmp_path):
+    refusal = b"raise ImportError('see our own index')"
+    guarded = pack(tmp_path, {"demo/__init__.py": b"if False: " + refusal}, label="")
+    assert doctor(guarded, python=bare_python)["loads"]
+    files = {"demo/__init__.py": refusal}
+    placeholder = pack(tmp_path, files, label="", headers={"Requires-Dist": "absent"})
+    document = doctor(placeholder, python=bare_python)
+    assert codes(document) == ["import-refused"] and not document["loads"]
+    assert "see our own index" in document["findings"][0]["message"]
+
+
 def test_an_executable_stack_is_noticed(compilers, bare_python, tmp_path):
     wheel = pack(tmp_path, {"_C.so": compilers.library("", "-Wl,-z,execstack")}, label="")
     assert doctor(wheel, python=bare_python)["findings"][0]["code"] == "executable-stack"
