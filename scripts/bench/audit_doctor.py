@@ -52,6 +52,15 @@ def site_packages_of(python: str | Path) -> Path:
     return Path(subprocess.check_output([python, "-c", script], text=True).strip())
 
 
+def top_modules(unpacked: Path) -> list[str]:
+    tops = unpacked.iterdir()
+    return [
+        top.name.partition(".")[0]
+        for top in tops
+        if (top / "__init__.py").exists() or top.suffix in (".so", ".py")
+    ]
+
+
 class Environment:
     def __init__(self, python: str, folder: Path, extras: Path | None) -> None:
         subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
@@ -76,11 +85,7 @@ class Environment:
         tops = [entry.name for entry in unpacked.iterdir()]
         if any(os.path.lexists(self.packages / top) for top in tops):
             raise FileExistsError(f"the environment already has one of {tops}")
-        modules = [
-            top.partition(".")[0]
-            for top in tops
-            if (unpacked / top / "__init__.py").exists() or top.endswith(".so")
-        ]
+        modules = top_modules(unpacked)
         for top in tops:
             (unpacked / top).rename(self.packages / top)
         libraries = [str(self.packages / library) for library in blamed]
@@ -119,6 +124,7 @@ def main() -> None:
 
     print("| wheel | torch | outcome | doctor's errors | real error |\n|---|---|---|---|---|")
     outcomes: Counter[str] = Counter()
+    agreeing = 0
     with tempfile.TemporaryDirectory() as scratch:
         environments = [
             Environment(python, Path(scratch, str(number)), arguments.extras)
@@ -128,20 +134,26 @@ def main() -> None:
             unpacked = Path(scratch, "wheel")
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(unpacked)
+            if not top_modules(unpacked):
+                sys.exit(f"error: {wheel} has no top-level module, so its import proves nothing")
+            own = []
             for environment in environments:
                 command = [arguments.wheelmill, "doctor", wheel, "--env", environment.python]
                 answer = subprocess.run([*command, "--json"], stdout=subprocess.PIPE)
                 verdict = json.loads(answer.stdout)
                 outcome, error = compare(verdict, environment, unpacked)
-                outcomes[outcome] += 1
+                own.append(outcome)
                 codes = [
                     item["code"] for item in verdict["findings"] if item["severity"] == "error"
                 ]
                 name = " ".join(wheel.name.split("-")[:2])
                 torch = verdict["environment"]["torch"]["version"]
                 print(f"| {name} | {torch} | {outcome} | {' '.join(codes)} | {error} |", flush=True)
+            outcomes.update(own)
+            agreeing += set(own) <= {"both load", "both fail"}
             shutil.rmtree(unpacked)
     print(f"\n{dict(outcomes)}")
+    print(f"{agreeing} of {len(arguments.wheels)} wheels agree in every environment")
     sys.exit(outcomes["false will-load"] > 0)
 
 

@@ -1,6 +1,7 @@
-"""`--forbid-skips`, for a run that is meant to prove the wheels on a GPU."""
+"""`--forbid-skips`, for a run that is meant to prove the wheels on a GPU, and sharing that GPU."""
 
 import pytest
+import torch
 
 # A machine may lack these and still prove the kernels.
 EXCUSES = ("needs two GPUs", "GiB of free GPU memory", "on Hopper only")
@@ -12,6 +13,10 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail where a missing GPU, wheel or package would skip a test",
     )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "xdist_group: known even without pytest-xdist")
 
 
 def fail_if_skipped(report, config):
@@ -31,3 +36,11 @@ def pytest_make_collect_report(collector):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item):
     return fail_if_skipped((yield), item.config)
+
+
+@pytest.fixture(autouse=True)
+def release_gpu_memory():
+    """Workers share one GPU, and each would keep all that its largest test took."""
+    yield
+    if torch.cuda.memory_reserved() > 2 << 30:
+        torch.cuda.empty_cache()

@@ -36,11 +36,14 @@ def assert_identical(first, second):
         assert torch.equal(a, b)
 
 
-@pytest.mark.parametrize("dim", [64, 96, 128, 192, 256])
+@pytest.mark.parametrize(
+    "dims", [(64, 64), (96, 96), (128, 128), (192, 128), (192, 192), (256, 256)]
+)
 @pytest.mark.parametrize("heads, kv_heads", [(16, 4), (7, 1)])
 @pytest.mark.parametrize("deterministic", [False, True])
-def test_long_inputs_are_accurate_and_repeat(on_each_path, dim, heads, kv_heads, deterministic):
-    inputs = [normal(3, 2500, count, dim) for count in (heads, kv_heads, kv_heads)]
+def test_long_inputs_are_accurate_and_repeat(on_each_path, dims, heads, kv_heads, deterministic):
+    rows = (heads, dims[0]), (kv_heads, dims[0]), (kv_heads, dims[1])
+    inputs = [normal(3, 2500, *row) for row in rows]
 
     def function(q, k, v):
         return wa.flash_attn_func(q, k, v, causal=True, deterministic=deterministic)

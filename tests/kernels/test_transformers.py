@@ -8,7 +8,8 @@ import torch
 from attention_reference import needs_gpu
 from torch.profiler import ProfilerActivity, profile
 
-pytestmark = needs_gpu
+# A worker holds up to 16 GiB for these models, so `--dist loadgroup` gives them to one alone.
+pytestmark = [needs_gpu, pytest.mark.xdist_group("transformers")]
 
 
 def qwen3(transformers):
