@@ -26,8 +26,9 @@ double backward_steps(const Problem& p, const KernelShape& kernel, const Tiling&
 // With few tiles of keys, jobs share each one's group, or its queries. Their parts of dK and dV are
 // added later.
 Tiling backward_tiling(const Problem& p, const KernelShape& kernel, bool ordered, const Gpu& gpu) {
-  // A semaphore lets a job go on about this many steps after the job before it.
-  constexpr float kSemaphoreLag = 4;
+  // An ordered job does best this many steps behind the job before it. Nearer, it waits for the
+  // semaphore; further, it finds less in L2, of which the widest heads need the most.
+  const float lag = kernel.dims.value <= 128 ? 4 : 1.5F;
   const auto with_parts = [&](int parts, int query_splits) {
     const int members = p.group / parts;
     const int q_dout_and_dq = 6 * p.head_dim + 2 * p.value_dim;
@@ -39,7 +40,7 @@ Tiling backward_tiling(const Problem& p, const KernelShape& kernel, bool ordered
                   .query_splits = query_splits,
                   .blocks = gpu.multiprocessors,
                   .bytes_per_row = static_cast<float>(q_dout_and_dq * members),
-                  .lag = ordered && kernel.persistent ? kSemaphoreLag : 0};
+                  .lag = ordered && kernel.persistent ? lag : 0};
   };
   const auto steps_of = [&](const Tiling& tiling) {
     return backward_steps(p, kernel, tiling, ordered);

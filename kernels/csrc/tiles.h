@@ -115,7 +115,7 @@ constexpr Tile forward_tile(HeadDims dims, Dtype dtype) {
 }
 
 constexpr Tile backward_tile(HeadDims dims, bool softcap) {
-  return {dims.key == 64 && !softcap ? 128 : 64, dims.key <= 128 ? 128 : 64};
+  return {dims.key == 64 && !softcap ? 128 : 64, dims.value <= 128 ? 128 : 64};
 }
 
 // TMA finds a ragged sequence by counting rows from the start of the tensor.

@@ -178,9 +178,10 @@ WHEELMILL_DEVICE void bulk_wait() {
   asm volatile("cp.async.bulk.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
-// Waits until this thread's stores and additions have read their sources.
+// Waits until all but the last kPending of them have read their sources.
+template <int kPending = 0>
 WHEELMILL_DEVICE void bulk_wait_read() {
-  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
 }
 
 }  // namespace wheelmill

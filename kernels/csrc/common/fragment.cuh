@@ -23,6 +23,11 @@ struct Operand {
   Block blocks[kRows / 16][kColumns / 16];
 
   WHEELMILL_DEVICE Block operator()(int m, int k) const { return blocks[m][k]; }
+
+  template <Dtype kType>
+  WHEELMILL_DEVICE float at(int r, int c) const {
+    return to_float<kType>(blocks[r / 2][c / 4].x[c / 2 % 2 * 2 + r % 2] >> (c % 2 * 16));
+  }
 };
 
 template <int kRows, int kColumns>

@@ -4,8 +4,8 @@
 // dK and dV in the registers of two warpgroups, while one warp streams Q and dO past with TMA.
 //
 // For a deterministic dQ, each tile of queries has a semaphore that counts the key tiles that have
-// added to it. The producer fetches a tile only in its turn, and a second warp passes the turn on.
-// A job waits only for jobs that were taken before it, so no block waits for one that is not
+// added to it. A second warp tells the consumers when their turn has come, and a third passes it
+// on. A job waits only for jobs that were taken before it, so no block waits for one that is not
 // running.
 #pragma once
 
@@ -30,6 +30,7 @@ using StepOf = std::conditional_t<C::kKeys == kWgmmaRows, SharedKeys<C>, OwnKeys
 template <class C>
 struct BackwardStorage : StepOf<C>::Storage {
   JobQueue<BackwardJob> jobs;
+  Ring<2> turns;  // An item is filled when a step's dQ may be added.
   Ring<2> added;  // The consumers fill an item when a step's dQ has been added.
 };
 
@@ -69,30 +70,42 @@ WHEELMILL_DEVICE int* semaphore_of(const BackwardScratch& scratch, int64_t padde
   return scratch.semaphores + static_cast<uint64_t>(padded_row) / kSemaphoreRows;
 }
 
-template <class C>
-WHEELMILL_DEVICE void await_turn(const Problem& p, const BackwardJob& job, int query,
-                                 const int* semaphore) {
-  const int turn = job.first_key / C::kKeys - job.mask(p).keys_seen_by(query).begin / C::kKeys;
-  int count;
-  do {
-    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(semaphore) : "memory");
-  } while (__any_sync(kWholeWarp, count != turn));
-}
-
-template <class C>
-WHEELMILL_DEVICE void pass_turns(const BackwardScratch& scratch) {
+// Calls visit(job, step, item) for each step that this block takes.
+template <class C, class Visit>
+WHEELMILL_DEVICE void follow_steps(const BackwardScratch& scratch, Visit visit) {
   auto& shared = shared_storage<BackwardStorage<C>>();
   for (unsigned jobs = 0, item = 0;; shared.jobs.pop(jobs++)) {
     const BackwardJob& job = shared.jobs.front(jobs);
     if (job.owner.keys.length == 0) return;
-    for_each_step<C>(scratch, job, [&](const StepPlace& step) {
-      shared.added.wait(item);
-      shared.added.release(item++);
-      if (!elect_one()) return;
-      const int* semaphore = semaphore_of(scratch, step.padded_row);
-      asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(semaphore) : "memory");
-    });
+    for_each_step<C>(scratch, job, [&](const StepPlace& step) { visit(job, step, item++); });
   }
+}
+
+template <class C>
+WHEELMILL_DEVICE void await_turns(const Problem& p, const BackwardScratch& scratch) {
+  follow_steps<C>(scratch, [&](const BackwardJob& job, const StepPlace& step, unsigned item) {
+    const int* semaphore = semaphore_of(scratch, step.padded_row);
+    const int turn =
+        job.first_key / C::kKeys - job.mask(p).keys_seen_by(step.query).begin / C::kKeys;
+    Mbarrier& has_come = shared_storage<BackwardStorage<C>>().turns.claim(item);
+    int count;
+    do {
+      asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(count) : "l"(semaphore) : "memory");
+    } while (__any_sync(kWholeWarp, count != turn));
+    if (elect_one()) has_come.arrive();
+  });
+}
+
+template <class C>
+WHEELMILL_DEVICE void pass_turns(const BackwardScratch& scratch) {
+  follow_steps<C>(scratch, [&](const BackwardJob&, const StepPlace& step, unsigned item) {
+    auto& added = shared_storage<BackwardStorage<C>>().added;
+    added.wait(item);
+    added.release(item);
+    if (!elect_one()) return;
+    const int* semaphore = semaphore_of(scratch, step.padded_row);
+    asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(semaphore) : "memory");
+  });
 }
 
 template <class C>
@@ -166,8 +179,6 @@ WHEELMILL_DEVICE void produce_backward(const Problem& p, const BackwardScratch& 
       maps.v.prefetch(shared.in.v, job.owner.keys, job.owner.kv_head, job.first_key);
     }
     for_each_step<C>(scratch, job, [&](const StepPlace& step) {
-      if (scratch.ordered)
-        await_turn<C>(p, job, step.query, semaphore_of(scratch, step.padded_row));
       fetch_queries(shared.in, q_item++, p, maps, scratch, job, step);
       // K and V come second, since their buffer is the last that the previous job frees.
       if (step.first) fetch_keys(shared.in, kv_item++, maps, job);
@@ -183,6 +194,7 @@ WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
   using Worker = typename StepOf<C>::template Worker<kGroup>;
   auto& shared = shared_storage<BackwardStorage<C>>();
   Worker worker(scratch.dq.data);
+  const bool reports = scratch.ordered && kGroup >= kBackwardGroups - StepOf<C>::kAddingGroups;
   for (unsigned jobs = 0, kv_item = 0, q_item = 0;; shared.jobs.pop(jobs++)) {
     const BackwardJob& job = shared.jobs.front(jobs);
     if (job.owner.keys.length == 0) break;
@@ -196,9 +208,13 @@ WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
         shared.in.q_ring.wait(q_item);
         const auto& rows = shared.in.rows[q_item % C::kStages];
         last = rows.last;
-        worker.run(shared, {p, job, q_item, rows.cut, last}, warp, dk, dv);
+        worker.run(shared, {p, job, q_item, rows.cut, last}, warp, dk, dv, [&] {
+          if (!scratch.ordered) return;
+          shared.turns.wait(q_item);
+          shared.turns.release(q_item);
+        });
         // A step's additions are reported one step late, when they no longer need a wait.
-        if (scratch.ordered && !first) {
+        if (reports && !first) {
           worker.complete_earlier_steps();
           shared.added.claim(q_item - 1).arrive();
         }
@@ -207,7 +223,7 @@ WHEELMILL_DEVICE void consume_backward(const Problem& p, const Gradients& g,
     store_key_gradients<C::kType>(p, g, scratch, job.owner,
                                   job.first_key + Worker::kKeyRow + 16 * warp, dk,
                                   Worker::kDk.first, dv, Worker::kDv.first);
-    if (scratch.ordered && !job.tiles.empty()) {
+    if (reports && !job.tiles.empty()) {
       worker.complete_all_steps();
       shared.added.claim(q_item - 1).arrive();
     }
@@ -226,8 +242,9 @@ __global__ void __launch_bounds__(kBackwardThreads, 1)
     for (const TensorMap* map : {&maps.q, &maps.k, &maps.v, &maps.dout}) map->prefetch_map();
     shared.in.kv_ring.init(kBackwardConsumers);
     shared.in.q_ring.init(kBackwardConsumers);
-    shared.jobs.init(kBackwardConsumers + (scratch.ordered ? 32 : 0));
-    shared.added.init(32, kBackwardConsumers);
+    shared.jobs.init(kBackwardConsumers + (scratch.ordered ? 2 * 32 : 0));
+    shared.turns.init(StepOf<C>::kAddingGroups * kWarpgroupThreads);
+    shared.added.init(32, StepOf<C>::kAddingGroups * kWarpgroupThreads);
     fence_async_proxy();
   }
   __syncthreads();
@@ -237,7 +254,8 @@ __global__ void __launch_bounds__(kBackwardThreads, 1)
   specialize_warps<kBackwardGroups, 24>(
       [&](int warp) {
         if (warp == 0) produce_backward<C>(p, scratch, maps, schedule);
-        if (warp == 1 && scratch.ordered) pass_turns<C>(scratch);
+        if (warp == 1 && scratch.ordered) await_turns<C>(p, scratch);
+        if (warp == 2 && scratch.ordered) pass_turns<C>(scratch);
       },
       [&](int warp) {
         if (warp < 4) {

@@ -108,6 +108,22 @@ struct ScoreGradients {
   Operand<16, kColumns> p, ds;
 };
 
+// Turns scores into P^T. `first_query` is in shared memory, and is read only if a mask cuts.
+template <int kColumns, class PerQuery>
+WHEELMILL_DEVICE void weigh_scores(Accumulator<16, kColumns>& scores, const Step& step, int row,
+                                   const int& first_query, int column, int warp, float scale,
+                                   const PerQuery& lse_log2) {
+  if (step.cut) {
+    const Mask mask = step.job.mask(step.p);
+    const int key = step.job.first_key + row + unhoisted(16 * warp + row_of_slot(0));
+    hide_scores(scores, first_query + column,
+                [&](int r) { return mask.queries_seeing(key + 8 * r); });
+  }
+  scores.for_each([&](float& score, int, int c) {
+    score = fast_exp2(fmaf(score, scale * kLog2e, -lse_log2[c]));
+  });
+}
+
 // Keys start at `row` of their tile and queries at `column`. meanwhile() runs during the products.
 template <class C, int kColumns, class Meanwhile>
 WHEELMILL_DEVICE ScoreGradients<kColumns> differentiate_scores(BackwardInputs<C>& in,
@@ -127,15 +143,7 @@ WHEELMILL_DEVICE ScoreGradients<kColumns> differentiate_scores(BackwardInputs<C>
   wgmma_wait<1>(scores);
 
   const auto exponentiate = [&](float scale) {
-    if (step.cut) {
-      const Mask mask = step.job.mask(p);
-      const int key = step.job.first_key + row + unhoisted(16 * warp + row_of_slot(0));
-      hide_scores(scores, in.rows[stage].first_query + column,
-                  [&](int r) { return mask.queries_seeing(key + 8 * r); });
-    }
-    scores.for_each([&](float& score, int, int c) {
-      score = fast_exp2(fmaf(score, scale * kLog2e, -lse_log2[c]));
-    });
+    weigh_scores(scores, step, row, in.rows[stage].first_query, column, warp, scale, lse_log2);
   };
   if constexpr (C::kSoftcap) {
     const float inside_cap = __fdividef(p.scale, p.softcap);
@@ -156,6 +164,34 @@ WHEELMILL_DEVICE ScoreGradients<kColumns> differentiate_scores(BackwardInputs<C>
   }
   dp.for_each([&](float& value, int r, int c) { value *= scores.at(r, c); });
   return {scores.template rounded<C::kType>(), dp.template rounded<C::kType>()};
+}
+
+// This does the same where registers cannot hold S and dP at once, so dS is made from the rounded
+// P.
+template <class C>
+WHEELMILL_DEVICE ScoreGradients<C::kQueries> differentiate_scores_in_turn(BackwardInputs<C>& in,
+                                                                          const Step& step, int row,
+                                                                          int warp) {
+  static_assert(!C::kSoftcap);
+  const unsigned stage = step.item % C::kStages;
+  const auto& rows = in.rows[stage];
+  Accumulator<16, C::kQueries> scores, dp;
+  const PerColumn<C::kQueries, true> lse_log2(rows.lse_log2);
+  wgmma_async<C::kType, C::kKeyDim, Into::replace>(scores, rows_of(in.k, row),
+                                                   rows_of(in.q[stage]));
+  wgmma_wait<0>(scores);
+  weigh_scores(scores, step, row, rows.first_query, 0, warp, step.p.scale, lse_log2);
+  auto p = scores.template rounded<C::kType>();
+  fence_registers(p);
+
+  const PerColumn<C::kQueries, false> delta(rows.delta);
+  wgmma_async<C::kType, C::kValueDim, Into::replace>(dp, rows_of(in.v, row),
+                                                     rows_of(in.dout[stage]));
+  wgmma_wait<0>(dp);
+  dp.for_each([&](float& value, int r, int c) {
+    value = (value - delta[c]) * p.template at<C::kType>(r, c);
+  });
+  return {p, dp.template rounded<C::kType>()};
 }
 
 }  // namespace wheelmill::hopper

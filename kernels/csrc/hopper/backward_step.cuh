@@ -3,6 +3,7 @@
 //   dV += P^T dO    dK += dS^T Q    dQ += dS K
 //
 // There are two ways to share that between two warpgroups. Each has a Worker for either warpgroup.
+// The last kAddingGroups of them add to dQ, and call await_turn() first.
 #pragma once
 
 #include "hopper/backward_scores.cuh"
@@ -15,12 +16,13 @@ struct Columns {
 };
 
 // Adds a warp's dQ to its sums, whose parts lie `stride` apart, through shared memory. Unlike
-// atomics from registers, this leaves the warp free while L2 does the additions.
-template <int kParts, int kColumns>
+// atomics from registers, this leaves the warp free while L2 does the additions. The last kPending
+// additions used other slabs.
+template <int kPending = 0, int kParts, int kColumns>
 WHEELMILL_DEVICE void add_dq_in_bulk(float4 (*slabs)[32], float* sums, int64_t stride,
                                      const Accumulator<16, kColumns> (&dq)[kParts]) {
   constexpr int kPieces = kColumns / 8;
-  bulk_wait_read();
+  bulk_wait_read<kPending>();
   __syncwarp();
 #pragma unroll
   for (int part = 0; part < kParts; ++part) {
@@ -39,35 +41,46 @@ WHEELMILL_DEVICE void add_dq_in_bulk(float4 (*slabs)[32], float* sums, int64_t s
   }
 }
 
-// This step serves head dims up to 128. Each warpgroup has 64 keys to itself, and the second also
+// This step serves value dims up to 128. Each warpgroup has 64 keys to itself, and the second also
 // makes all of dQ. The first is never held up for long, so it runs half a step ahead, and each
 // one's exponentials meet the other's products.
 template <class C>
 struct OwnKeys {
   static constexpr int kDim = C::kKeyDim;
-  static constexpr int kDqParts = C::kQueries / kWgmmaRows;
+  // At head dims 192/128, dK and dV leave registers for one 64 x 64 accumulator at a time.
+  static constexpr bool kLean = kDim > 128;
+  static constexpr int kDqParts = kLean ? kDim / kPanelColumns : C::kQueries / kWgmmaRows;
   using Inputs = BackwardInputs<C>;
   using Sum = Accumulator<16, kDim>;
+  using ValueSum = Accumulator<16, C::kValueDim>;
   enum NamedBarrier { kDsFree = 1, kDsWritten };
+  static constexpr int kAddingGroups = 1;
 
   struct Storage {
     Inputs in;
     SharedTile<C::kKeys, C::kQueries> ds;
-    float4 dq[4][kDqParts * kDim / 8][32];
+    float4 dq[4][C::kQueries / kWgmmaRows * kDim / 8][32];
   };
 
   template <int kGroup>
   struct Worker {
     static constexpr int kKeyRow = kGroup * kWgmmaRows;
-    static constexpr Columns kDk{0, kDim}, kDv{0, kDim};
+    static constexpr Columns kDk{0, kDim}, kDv{0, C::kValueDim};
 
     explicit WHEELMILL_DEVICE Worker(float*) {
       if (kGroup == 1) named_barrier_arrive(kDsFree, kBackwardConsumers);
     }
 
-    WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, Sum& dv) {
+    template <class AwaitTurn>
+    WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp, Sum& dk, ValueSum& dv,
+                              AwaitTurn await_turn) {
       const unsigned stage = step.item % C::kStages;
-      auto scores = differentiate_scores<C, C::kQueries>(shared.in, step, kKeyRow, 0, warp, [] {});
+      ScoreGradients<C::kQueries> scores;
+      if constexpr (kLean) {
+        scores = differentiate_scores_in_turn<C>(shared.in, step, kKeyRow, warp);
+      } else {
+        scores = differentiate_scores<C, C::kQueries>(shared.in, step, kKeyRow, 0, warp, [] {});
+      }
       wgmma_async<C::kType, C::kQueries, Into::add>(dv, scores.p,
                                                     columns_of(shared.in.dout[stage]));
       const auto start_dk = [&] {
@@ -87,6 +100,15 @@ struct OwnKeys {
         named_barrier_sync(kDsFree, kBackwardConsumers);
         write_ds();
         named_barrier_arrive(kDsWritten, kBackwardConsumers);
+      } else if constexpr (kLean) {
+        write_ds();
+        start_dk();
+        float* sums = shared.in.rows[stage].dq_sums + sums_offset(16 * warp, 0, kDim);
+        named_barrier_sync(kDsWritten, kBackwardConsumers);
+        await_turn();
+        wgmma_wait<0>(dk, dv);
+        shared.in.q_ring.release(step.item);
+        add_dq_by_panels(shared, step, warp, sums);
       } else {
         write_ds();
         named_barrier_sync(kDsWritten, kBackwardConsumers);
@@ -101,6 +123,7 @@ struct OwnKeys {
         wgmma_wait<1>(dq[0], dq[kDqParts - 1]);
         named_barrier_arrive(kDsFree, kBackwardConsumers);
         shared.in.release_keys_after(step);
+        await_turn();
         add_dq_in_bulk(shared.dq[warp],
                        shared.in.rows[stage].dq_sums + sums_offset(16 * warp, 0, kDim),
                        sums_offset(kWgmmaRows, 0, kDim), dq);
@@ -111,6 +134,23 @@ struct OwnKeys {
 
     WHEELMILL_DEVICE void complete_earlier_steps() { bulk_wait<kDqParts>(); }
     WHEELMILL_DEVICE void complete_all_steps() { bulk_wait<0>(); }
+
+    WHEELMILL_DEVICE void add_dq_by_panels(Storage& shared, const Step& step, int warp,
+                                           float* sums) {
+#pragma unroll
+      for (int column = 0; column < kDim; column += kPanelColumns) {
+        Accumulator<16, kPanelColumns> dq[1];
+        wgmma_async<C::kType, C::kKeys, Into::replace>(dq[0], columns_of(shared.ds),
+                                                       columns_of(shared.in.k, column));
+        wgmma_wait<0>(dq[0]);
+        if (column + kPanelColumns == kDim) {
+          named_barrier_arrive(kDsFree, kBackwardConsumers);
+          shared.in.release_keys_after(step);
+        }
+        add_dq_in_bulk<kDqParts - 1>(shared.dq[warp] + column / 8,
+                                     sums + sums_offset(0, column, kDim), 0, dq);
+      }
+    }
   };
 };
 
@@ -120,13 +160,14 @@ constexpr Columns half_of(int dim, int group, int larger) {
   return group == 0 ? Columns{0, cut} : Columns{cut, dim - cut};
 }
 
-// This step serves head dims from 192, where one warpgroup's registers cannot hold dK and dV of 64
+// This step serves value dims from 192, where one warpgroup's registers cannot hold dK and dV of 64
 // keys. Both share the keys: each takes half the queries for the scores, and then about half the
 // columns of every gradient.
 template <class C>
 struct SharedKeys {
   using Inputs = BackwardInputs<C>;
   enum NamedBarrier { kScoresWritten = 1 };
+  static constexpr int kAddingGroups = 2;
   // At head dim 256, shared memory has no room for dQ.
   static constexpr bool kAddsInBulk = C::kKeyDim < 256;
 
@@ -148,8 +189,10 @@ struct SharedKeys {
     // Adding zeros once spares the loop a branch.
     explicit WHEELMILL_DEVICE Worker(float* dq_sums) : deferred_target_(dq_sums) {}
 
+    template <class AwaitTurn>
     WHEELMILL_DEVICE void run(Storage& shared, const Step& step, int warp,
-                              Accumulator<16, kDk.count>& dk, Accumulator<16, kDv.count>& dv) {
+                              Accumulator<16, kDk.count>& dk, Accumulator<16, kDv.count>& dv,
+                              AwaitTurn await_turn) {
       constexpr int kOwnQueries = C::kQueries / kBackwardGroups;
       const unsigned stage = step.item % C::kStages;
       auto& p = shared.p[step.item % 2];
@@ -171,6 +214,7 @@ struct SharedKeys {
       wgmma_wait<2>(dq[0]);
       shared.in.release_keys_after(step);
       float* sums = shared.in.rows[stage].dq_sums + sums_offset(16 * warp, kDq.first, C::kKeyDim);
+      await_turn();
       if constexpr (kAddsInBulk) {
         add_dq_in_bulk(shared.dq[warp] + kDq.first / 8, sums, 0, dq);
       } else {
