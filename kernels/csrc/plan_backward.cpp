@@ -4,23 +4,36 @@
 namespace wheelmill {
 namespace {
 
+// The products of one step take this long, where those at head dim 128 on Hopper take 1.
+double step_time(const KernelShape& kernel) {
+  const double depth = 3 * kernel.dims.key + 2 * kernel.dims.value;
+  return kernel.tile.keys * kernel.tile.queries * depth / (128 * 64 * 5 * 128);
+}
+
+// Unequal jobs drift apart, and the more heads each has, the less they find in L2. Where sequences
+// are short, the lanes of several run at once and share it.
+double slowdown_by_misses(const Problem& p, const Tiling& tiling, const Load& load) {
+  constexpr double kCachedBytes = 12 << 20;
+  constexpr double kMissCost = 0.075;
+  const auto tiles = static_cast<double>(divide_up(typical_length(p, p.keys), tiling.tile));
+  const double lanes = std::min(tiling.blocks / std::max(tiles, 1.0), 1.0 * p.batch * tiling.heads);
+  const double wanted = reuse_bytes(tiling, load) * std::pow(std::max(lanes, 1.0), 0.75);
+  return 1 + kMissCost * std::log2(std::max(wanted / kCachedBytes, 1.0));
+}
+
 // Estimates the steps of a backward pass, with those that adding up the parts of dK and dV costs.
 double backward_steps(const Problem& p, const KernelShape& kernel, const Tiling& tiling,
                       bool ordered) {
   constexpr double kSharedFloatsPerStep = 11000;  // They are written, and read again.
   constexpr double kStepsPerPart = 0.4;
-  constexpr double kCachedBytes = 12 << 20;
-  constexpr double kMissCost = 0.25;
   const int parts = tiling.heads / p.kv_heads;
   const int shared = parts > 1 ? tiling.tile * (kernel.dims.key + kernel.dims.value) : 0;
+  const double overhead = kJobOverhead + shared / (kSharedFloatsPerStep * step_time(kernel));
   const Load load = likely_load(p, tiling);
-  const double steps = makespan(p, tiling, load, kJobOverhead + shared / kSharedFloatsPerStep) +
-                       kStepsPerPart * parts;
+  const double steps = makespan(p, tiling, load, overhead) + kStepsPerPart * parts;
   if (ordered || load.mean == load.longest) return steps;
-  // Unequal jobs drift apart, and the more heads each has, the less they find in L2. Some long ones
-  // also start late, above all where no plan sorts them.
-  const double overflow = std::max(reuse_bytes(tiling, load) / kCachedBytes, 1.0);
-  return steps * (1 + kMissCost * std::log2(overflow)) + (is_ragged(p) ? 0.1 : 0.3) * load.longest;
+  // Some long jobs start late, above all where no plan sorts them.
+  return steps * slowdown_by_misses(p, tiling, load) + (is_ragged(p) ? 0.1 : 0.3) * load.longest;
 }
 
 // With few tiles of keys, jobs share each one's group, or its queries. Their parts of dK and dV are

@@ -91,6 +91,10 @@ class _Attention(torch.autograd.Function):
         return (*grads, dsinks, None)
 
 
+# Function.apply spends a tenth of a call's time before it gets here, for the sake of torch.func.
+_apply_eagerly = super(torch.autograd.Function, _Attention).apply
+
+
 def attend(
     inputs: tuple[Tensor, Tensor | None, Tensor | None],
     lengths: ops.Lengths,
@@ -103,7 +107,10 @@ def attend(
     options = (*lengths, *scoring)
     if needs_grad(*inputs, sinks):
         settings = options, (*extras,), deterministic, return_attn_probs
-        result = _Attention.apply(*distinct(inputs), sinks, settings)
+        if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+            result = _Attention.apply(*distinct(inputs), sinks, settings)
+        else:
+            result = _apply_eagerly(*inputs, sinks, settings)
         if not return_attn_probs:
             return result
         out, lse = result
