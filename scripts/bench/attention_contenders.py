@@ -1,8 +1,9 @@
 """How each library is called on a shape. A contender returns None for a shape that it cannot take.
 
 FlashAttention-3 and FlashInfer take part if they are installed. `pip install fa3-fwd` gives the
-former's forward pass, without windows. For the rest, build `hopper/` of flash-attention. On a paged
-shape it is given the same keys unpaged, which can only help it, and so is cuDNN.
+former's forward pass, without windows. For the rest, build `hopper/` of flash-attention, in a
+version that honours `deterministic`. On a paged shape it is given the same keys unpaged, which can
+only help it, and so is cuDNN.
 """
 
 import importlib
