@@ -192,15 +192,16 @@ Findings check_extension(const InstalledExtension& extension, const Runtime& run
   };
   auto findings = diagnose(contents, runtime, find_preloaded(contents, read)).findings();
   raise_mismatches_to_errors(findings);
+  // The GPUs may be stand-ins, which the next command would not find by itself.
+  const auto archs = runtime.gpus.empty() ? "" : " --arch " + join(to_strings(runtime.gpus), ",");
   for (auto& finding : findings) {
     finding.message = fmt::format("{}: {}", package.project, finding.message);
     if (!makes_stale(finding)) continue;
-    // The GPUs may be stand-ins, which `install` would not find by itself.
-    const auto archs =
-        finding.code == "no-kernel-image" ? " --arch " + join(to_strings(runtime.gpus), ",") : "";
     finding.fix = package.is_editable()
-                      ? "build it again in place: `wheelmill sync`, or "
-                        "`wheelmill install -r` with its -e line"
+                      ? fmt::format(
+                            "build it again in place: `wheelmill sync{0}`, or "
+                            "`wheelmill install{0} -r` with its -e line",
+                            archs)
                       : fmt::format("run `wheelmill install --stale{}`, or {}", archs, finding.fix);
   }
   return findings;
