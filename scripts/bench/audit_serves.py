@@ -3,8 +3,8 @@
 Usage: audit_serves.py WHEELMILL PYTHON,PYTHON... WHEEL...
 
 Each Python has another torch. Put every wheel's CUDA libraries on LD_LIBRARY_PATH, so that only
-torch can be at fault. The audit is given every environment. It names the torches that have a wheel's
-symbols, and for a wheel on the stable ABI it also names a floor, from the imports alone.
+torch can be at fault. The audit is given every environment. It names the torches that have a
+wheel's symbols, and for a wheel on the stable ABI it also names a floor, from the imports alone.
 Prints a Markdown table, and fails if either verdict differs from a load, which is then in bold.
 """
 
