@@ -15,10 +15,6 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "xdist_group: known even without pytest-xdist")
-
-
 def fail_if_skipped(report, config):
     if config.getoption("--forbid-skips") and report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[2]
